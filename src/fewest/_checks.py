@@ -1,0 +1,27 @@
+"""Checks of scalar arguments, with messages that name the argument."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+
+def whole_number(name: str, value: Any, least: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+    return int(value)
+
+
+def real_number(name: str, value: Any, *, positive: bool = False) -> float:
+    """A finite number that is not negative, or with `positive`, not zero either."""
+    numeric = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+    if not numeric or not math.isfinite(value) or value < 0 or (positive and value == 0):
+        kind = "above 0" if positive else "of at least 0"
+        raise ValueError(f"{name} must be a finite number {kind}, got {value!r}.")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)

@@ -1,0 +1,63 @@
+"""How loops are compiled and run.
+
+Kernels are serial and release the GIL. They allocate nothing: the caller passes in every buffer. Numba's
+cache does not notice an edit to a callee in another file, so a kernel lives in one file with its helpers.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would delete the tests for NaN and infinity. Without allocation there is nothing to
+# reference-count, and leaving that out shortens both compiling and every call to a helper.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, on first use."""
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # No folder can hold the cache, as in a read-only install.
+        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+
+
+def helper(function: Function) -> Function:
+    """Compile a function into the kernels that call it."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def in_parallel(task: Callable[[int, int], object], length: int, work: int) -> None:
+    """Call `task(start, stop)` on ranges that cover `length`, on threads if `work` entries repay them."""
+    if work < 4_000_000:
+        task(0, length)
+        return
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = min(cores, work // 2_000_000, length)
+    edges = [length * part // threads for part in range(threads + 1)]
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(task, edges[:-1], edges[1:]))
+
+
+def interruptibly(call: Callable[[], object], stop: NDArray[Any], deadline: float) -> None:
+    """Run a long kernel that polls `stop[0]`, and set that at the deadline or on Ctrl-C."""
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(call)
+        try:
+            while not running.done() and time.monotonic() < deadline:
+                wait([running], timeout=0.05)
+        finally:
+            stop[0] = not running.done()
+        running.result()

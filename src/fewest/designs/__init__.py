@@ -1,0 +1,21 @@
+"""Designs: the only code that touches X."""
+
+from typing import Any
+
+import numpy as np
+
+from fewest._arrays import Floats
+from fewest.designs.base import Design
+from fewest.designs.dense import DenseDesign
+from fewest.designs.sparse import SparseDesign
+from fewest.structures import Features
+
+__all__ = ["DenseDesign", "Design", "SparseDesign", "as_design"]
+
+
+def as_design(
+    matrix: Any, weights: Floats, probe: Floats, features: Features, *, center: bool, scale: bool
+) -> tuple[Design, Floats]:
+    """`Design.view` of an array or a SciPy sparse matrix."""
+    storage = DenseDesign if isinstance(matrix, np.ndarray) else SparseDesign
+    return storage.view(matrix, weights, probe, features, center=center, scale=scale)

@@ -1,0 +1,145 @@
+"""What every design offers, and the part of centring and scaling that all storages share."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from fewest._arrays import Floats, Indices, Mask
+from fewest.structures import Features
+
+
+class Design(ABC):
+    """The matrix Z whose column j is (X[:, j] − center[j]) · inverse_scale[j], never formed whole.
+
+    Vectors over the rows are stacked along the first axis, so a block of q of them has shape (q, n).
+    A column that cannot help a fit, such as a constant one beside an intercept, has an `inverse_scale`
+    of 0 and is exactly zero in Z. `norms` holds each column's mean square under the row weights.
+    """
+
+    def __init__(self, matrix: Any, center: Floats, inverse_scale: Floats, norms: Floats) -> None:
+        self.matrix = matrix
+        self.center = center
+        self.inverse_scale = inverse_scale
+        self.norms = norms
+        self.n_rows: int = matrix.shape[0]
+        self.n_features: int = matrix.shape[1]
+
+    @classmethod
+    def view(
+        cls, matrix: Any, weights: Floats, probe: Floats, features: Features, *, center: bool, scale: bool
+    ) -> tuple[Self, Floats]:
+        """The design and `probe` · Z, from one pass that also checks the values. `weights` sum to 1."""
+        matrix = cls._adopt(matrix)
+        # Measuring from a value in the column avoids cancellation, and makes a constant column exactly 0.
+        shift = cls._row(matrix, int(weights.argmax()))
+        sums, squares, products = cls._moments(matrix, weights, probe, shift)
+        if (bad := _first_bad_column(shift, sums, squares)) is not None:
+            raise bad_column_error(matrix, bad, features)
+        mean, variance = shift + sums, np.maximum(squares - sums * sums, 0.0)
+        norms = variance if center else variance + mean * mean
+        inverse_scale = (norms > 0) * 1.0
+        if scale:
+            inverse_scale /= np.sqrt(variance + (variance == 0))
+            norms = norms * inverse_scale * inverse_scale
+        products -= (sums if center else -shift) * probe.sum()
+        products *= inverse_scale
+        return cls(matrix, mean if center else np.zeros(len(mean)), inverse_scale, norms), products
+
+    @staticmethod
+    @abstractmethod
+    def _adopt(matrix: Any) -> Any:
+        """The caller's matrix in the form that this class holds."""
+
+    @staticmethod
+    @abstractmethod
+    def _row(matrix: Any, row: int) -> Floats: ...
+
+    @staticmethod
+    @abstractmethod
+    def _moments(matrix: Any, weights: Floats, probe: Floats, shift: Floats) -> Floats:
+        """For D = matrix − shift, the rows weights · D, weights · D² and probe · D."""
+
+    @property
+    @abstractmethod
+    def n_entries(self) -> int:
+        """How many values a pass reads."""
+
+    @abstractmethod
+    def multiply(self, coefs: Floats) -> Floats:
+        """coefs Zᵀ, for coefs of shape (q, p)."""
+
+    @abstractmethod
+    def correlate(self, vectors: Floats) -> Floats:
+        """vectors Z, for vectors of shape (q, n)."""
+
+    @abstractmethod
+    def gram(self, weights: Floats) -> Floats:
+        """Zᵀ diag(weights) Z, for a design with few columns."""
+
+    @abstractmethod
+    def block_grams(self, members: Indices, starts: Indices, weights: Floats) -> Floats:
+        """The Gram matrices' lower triangles, row by row, for some blocks of columns.
+
+        Block g holds `members[starts[g]:starts[g + 1]]`. `weights` has a row a block, or one row for all.
+        """
+
+    @abstractmethod
+    def columns(self, features: Indices) -> Floats:
+        """A few columns of Z as the rows of a new float64 array."""
+
+    @abstractmethod
+    def take(self, features: Indices, *, intercept: bool = False) -> "Design":
+        """A few columns, gathered for fast reuse, after a column of ones if `intercept` is set."""
+
+    @abstractmethod
+    def sample(self, features: Indices, step: int) -> Floats:
+        """Every `step`-th row of a few columns of X, neither centred nor scaled."""
+
+    def span(self, start: int, stop: int) -> Self:
+        """A range of columns."""
+        if stop - start == self.n_features:
+            return self
+        part = slice(start, stop)
+        return type(self)(self.matrix[:, part], self.center[part], self.inverse_scale[part], self.norms[part])
+
+    def normalized(self) -> tuple[Self, Floats]:
+        """This design with columns of mean square 1, and the factor that each column was multiplied by."""
+        usable = self.norms > 0
+        factors = 1 / np.sqrt(self.norms + ~usable)
+        norms = usable.astype(np.float64)
+        return type(self)(self.matrix, self.center, self.inverse_scale * factors, norms), factors
+
+    def to_design_units(self, coefs: Floats) -> Floats:
+        """Coefficients of X's columns, as coefficients of Z's."""
+        return np.divide(coefs, self.inverse_scale, out=np.zeros_like(coefs), where=self.inverse_scale > 0)
+
+    def _distant_columns(self) -> Mask:
+        """The columns for which centring after a product, and not before it, would cost over four digits."""
+        return np.square(self.center * self.inverse_scale) > 1e8 * self.norms
+
+
+def _first_bad_column(shift: Floats, sums: Floats, squares: Floats) -> int | None:
+    """A column that holds NaN or infinity, or whose squares leave the range of float64."""
+    if squares.min() > 1e-280 and squares.max() < 1e280 and np.abs(shift).max() < 1e140:
+        return None
+    good = (squares < 1e280) & (np.abs(shift) < 1e140) & ((squares > 1e-280) | (sums == 0) & (squares == 0))
+    return None if good.all() else int(np.argmin(good))
+
+
+def bad_column_error(matrix: Any, index: int, features: Features) -> ValueError:
+    values, column = matrix[:, [index]], features.describe(index)
+    values = (values if isinstance(values, np.ndarray) else values.toarray())[:, 0]
+    rows = np.flatnonzero(~np.isfinite(values))
+    if len(rows):
+        kind = "NaN" if np.isnan(values[rows[0]]) else "infinity"
+        return ValueError(f"X contains {kind} in {column}, row {rows[0]}.")
+    return ValueError(f"X has values too large or too small to square in {column}. Change its units.")
+
+
+def triangle_ends(starts: Indices) -> Indices:
+    """Where each block's triangle ends in the result of `block_grams`, after a leading 0."""
+    sizes = starts[1:] - starts[:-1]
+    ends = np.zeros(len(starts), dtype=np.intp)
+    (sizes * (sizes + 1) // 2).cumsum(out=ends[1:])
+    return ends

@@ -1,0 +1,247 @@
+"""A NumPy array of any order and numeric type, read in place."""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+import numpy as np
+
+from fewest._arrays import Array, Floats, Indices
+from fewest._kernels import in_parallel, kernel
+from fewest.designs.base import Design, triangle_ends
+
+_TILE = 1 << 17
+_RUN = 256
+
+
+class DenseDesign(Design):
+    matrix: Array
+    #: Set by `take`, whose copy is already centred and scaled.
+    _gathered = False
+
+    @staticmethod
+    def _adopt(matrix: Array) -> Array:
+        # Numba compiles anew for read-only arrays, so make them all read-only.
+        matrix = matrix.view()
+        matrix.flags.writeable = False
+        return matrix
+
+    @staticmethod
+    def _row(matrix: Array, row: int) -> Floats:
+        return np.array(matrix[row], dtype=np.float64)
+
+    @staticmethod
+    def _moments(matrix: Array, weights: Floats, probe: Floats, shift: Floats) -> Floats:
+        n_rows, n_features = matrix.shape
+        if not _is_row_major(matrix):
+            moments = np.empty((3, n_features))
+            in_parallel(
+                partial(_column_moments, matrix.T, weights, probe, shift, moments), n_features, matrix.size
+            )
+            return moments
+        # A fixed split of the rows keeps the rounding the same for any number of threads.
+        parts = np.zeros((1 if matrix.size < 4_000_000 else min(8, 1 + n_rows // 256), 3, n_features))
+        in_parallel(partial(_row_moments, matrix, weights, probe, shift, parts), len(parts), matrix.size)
+        total: Floats = parts[0] if len(parts) == 1 else parts.sum(axis=0)
+        return total
+
+    @property
+    def n_entries(self) -> int:
+        return self.matrix.size
+
+    def multiply(self, coefs: Floats) -> Floats:
+        if self._gathered:
+            return coefs @ self.matrix.T
+        scaled = coefs * self.inverse_scale
+        if self._suits_blas:
+            products = scaled @ self.matrix.T
+        else:
+            products = np.zeros((len(coefs), self.n_rows))
+            for rows, columns, tile in self._tiles():
+                products[:, rows] += scaled[:, columns] @ tile.T
+        if not self._far_from_zero:
+            products -= (scaled @ self.center)[:, None]
+        return products
+
+    def correlate(self, vectors: Floats) -> Floats:
+        if self._gathered:
+            return vectors @ self.matrix
+        if len(vectors) == 1 and not self._suits_blas:
+            return self._moments(self.matrix, vectors[0], vectors[0], self.center)[:1] * self.inverse_scale
+        if self._suits_blas:
+            products = vectors @ self.matrix
+        else:
+            products = np.zeros((len(vectors), self.n_features))
+            for rows, columns, tile in self._tiles():
+                products[:, columns] += vectors[:, rows] @ tile
+        if not self._far_from_zero:
+            products -= vectors.sum(axis=1)[:, None] * self.center
+        products *= self.inverse_scale
+        return products
+
+    def gram(self, weights: Floats) -> Floats:
+        block = self.matrix.T if self._gathered else self.columns(np.arange(self.n_features))
+        if weights.min() == weights.max():
+            return (block @ block.T) * float(weights[0])
+        roots = np.sqrt(weights)
+        gram = np.zeros((self.n_features, self.n_features))
+        step = max(1024, 2 * _TILE // self.n_features)
+        for top in range(0, self.n_rows, step):
+            weighted = block[:, top : top + step] * roots[top : top + step]
+            gram += weighted @ weighted.T
+        return gram
+
+    def block_grams(self, members: Indices, starts: Indices, weights: Floats) -> Floats:
+        ends = triangle_ends(starts)
+        blocks, run = np.zeros(ends[-1]), np.empty(_RUN)
+        if self._gathered:
+            _block_grams(self.matrix.T, members, starts, weights, run, blocks)
+            return blocks
+        step = max(1, _TILE // (self.n_rows * int(np.diff(starts).max())))
+        for first in range(0, len(starts) - 1, step):
+            edges = starts[first : first + step + 1]
+            columns = self.columns(members[edges[0] : edges[-1]])
+            own_weights = weights if len(weights) == 1 else weights[first : first + step]
+            _block_grams(
+                columns, np.arange(len(columns)), edges - edges[0], own_weights, run, blocks[ends[first] :]
+            )
+        return blocks
+
+    def sample(self, features: Indices, step: int) -> Floats:
+        return self.matrix[::step][:, features].astype(np.float64)
+
+    def columns(self, features: Indices) -> Floats:
+        return self._gather(features, np.empty((len(features), self.n_rows)))
+
+    def take(self, features: Indices, *, intercept: bool = False) -> Design:
+        block = np.empty((intercept + len(features), self.n_rows))
+        norms = np.ones(len(block))
+        block[:intercept] = 1.0
+        norms[intercept:] = self.norms[features]
+        self._gather(features, block[intercept:])
+        taken = DenseDesign(block.T, np.zeros(len(block)), np.ones(len(block)), norms)
+        taken._gathered = True
+        return taken
+
+    def _gather(self, features: Indices, block: Floats) -> Floats:
+        if self._gathered:
+            return self.matrix.T.take(features, axis=0, out=block, mode="clip")
+        task = partial(_gather, self.matrix, features, self.center, self.inverse_scale, block)
+        in_parallel(task, self.n_rows, block.size * 4)
+        return block
+
+    @cached_property
+    def _far_from_zero(self) -> bool:
+        return bool(self._distant_columns().any())
+
+    @cached_property
+    def _suits_blas(self) -> bool:
+        unit_stride = 8 in self.matrix.strides and min(self.matrix.strides) > 0 and self.matrix.flags.aligned
+        return self.matrix.dtype == np.float64 and unit_stride and not self._far_from_zero
+
+    def _tiles(self) -> Iterator[tuple[slice, slice, Floats]]:
+        """Float64 copies of pieces that fit in the cache, already centred if they are far from zero."""
+        # Long reads in the order of storage let the processor fetch ahead.
+        by_rows = _is_row_major(self.matrix)
+        along, across = self.matrix.shape[::-1] if by_rows else self.matrix.shape
+        length = min(along, max(4096, _TILE // across))
+        count = min(across, _TILE // length)
+        height, width = (count, length) if by_rows else (length, count)
+        buffer = np.empty((height, width), order="C" if by_rows else "F")
+        for top in range(0, self.n_rows, height):
+            for left in range(0, self.n_features, width):
+                rows, columns = slice(top, top + height), slice(left, left + width)
+                piece = self.matrix[rows, columns]
+                tile = buffer[: piece.shape[0], : piece.shape[1]]
+                tile[...] = piece
+                if self._far_from_zero:
+                    tile -= self.center[columns]
+                yield rows, columns, tile
+
+
+def _is_row_major(matrix: Array) -> bool:
+    return abs(matrix.strides[1]) <= abs(matrix.strides[0])
+
+
+@kernel
+def _row_moments(
+    matrix: Array,
+    weights: Floats,
+    probe: Floats,
+    shift: Floats,
+    parts: Floats,
+    first_part: int,
+    last_part: int,
+) -> None:
+    for part in range(first_part, last_part):
+        stop = len(weights) * (part + 1) // len(parts)
+        # Two rows at a time halve the traffic on the totals. A lone last row pairs with itself, unweighted.
+        for row in range(len(weights) * part // len(parts), stop, 2):
+            other = row + 1 if row + 1 < stop else row
+            weight, other_weight = weights[row], weights[other] * (other - row)
+            factor, other_factor = probe[row], probe[other] * (other - row)
+            for column in range(len(shift)):
+                first, second = matrix[row, column] - shift[column], matrix[other, column] - shift[column]
+                parts[part, 0, column] += weight * first + other_weight * second
+                parts[part, 1, column] += weight * first * first + other_weight * second * second
+                parts[part, 2, column] += factor * first + other_factor * second
+
+
+@kernel
+def _column_moments(
+    columns: Array, weights: Floats, probe: Floats, shift: Floats, moments: Floats, start: int, stop: int
+) -> None:
+    for column in range(start, stop):
+        total = square = product = 0.0
+        for row in range(len(weights)):
+            value = columns[column, row] - shift[column]
+            total += weights[row] * value
+            square += weights[row] * value * value
+            product += probe[row] * value
+        moments[0, column], moments[1, column], moments[2, column] = total, square, product
+
+
+@kernel
+def _gather(
+    matrix: Array,
+    features: Indices,
+    center: Floats,
+    inverse_scale: Floats,
+    block: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    # Short runs of rows keep the cache lines of a row-major matrix alive from one column to the next.
+    for top in range(start, stop, 64):
+        height = stop - top if stop - top < 64 else 64
+        for position in range(len(features)):
+            feature = features[position]
+            middle, factor = center[feature], inverse_scale[feature]
+            source, target = matrix[top:, feature], block[position, top:]
+            for row in range(height):
+                target[row] = (source[row] - middle) * factor
+
+
+@kernel
+def _block_grams(
+    columns: Floats, members: Indices, starts: Indices, weights: Floats, weighted: Floats, blocks: Floats
+) -> None:
+    n_rows = columns.shape[1]
+    position = 0
+    for block in range(len(starts) - 1):
+        first = position
+        # Short runs of rows stay in the cache while every pair of columns is multiplied.
+        for top in range(0, n_rows, _RUN):
+            height = n_rows - top if n_rows - top < _RUN else _RUN
+            run_weights = weights[block % len(weights), top:]
+            position = first
+            for a in range(starts[block], starts[block + 1]):
+                left = columns[members[a], top:]
+                for row in range(height):
+                    weighted[row] = left[row] * run_weights[row]
+                for b in range(starts[block], a + 1):
+                    right = columns[members[b], top:]
+                    total = 0.0
+                    for row in range(height):
+                        total += weighted[row] * right[row]
+                    blocks[position] += total
+                    position += 1

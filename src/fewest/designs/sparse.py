@@ -1,0 +1,226 @@
+"""A SciPy sparse matrix, centred without being made dense."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fewest._arrays import Array, Floats, Indices
+from fewest._kernels import in_parallel, kernel
+from fewest.designs.base import Design, triangle_ends
+
+
+class SparseDesign(Design):
+    """Holds X by columns. CSC input with sorted, distinct indices is read in place; the rest is converted."""
+
+    @staticmethod
+    def _adopt(matrix: Any) -> Any:
+        matrix = sparse.csc_array(matrix)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return matrix
+
+    @staticmethod
+    def _row(matrix: Any, row: int) -> Floats:
+        entries = np.flatnonzero(matrix.indices == row)
+        values = np.zeros(matrix.shape[1])
+        values[np.searchsorted(matrix.indptr, entries, side="right") - 1] = matrix.data[entries]
+        return values
+
+    @staticmethod
+    def _moments(matrix: Any, weights: Floats, probe: Floats, shift: Floats) -> Floats:
+        moments = np.empty((3, len(shift)))
+        totals = float(weights.sum()), float(probe.sum()), int(np.count_nonzero(weights))
+        task = partial(_column_moments, *_parts(matrix), weights, probe, *totals, shift, moments)
+        in_parallel(task, len(shift), matrix.nnz * 4)
+        return moments
+
+    @property
+    def n_entries(self) -> int:
+        return int(self.matrix.nnz)
+
+    def multiply(self, coefs: Floats) -> Floats:
+        matrix, center = self._near_zero
+        scaled = np.multiply(coefs, self.inverse_scale, order="C")
+        products = (scaled @ -center)[:, None].repeat(self.n_rows, axis=1)
+        _multiply(*_parts(matrix), scaled, products)
+        return products
+
+    def correlate(self, vectors: Floats) -> Floats:
+        matrix, center = self._near_zero
+        by_row, totals = np.ascontiguousarray(vectors.T), vectors.sum(axis=1)
+        products = np.empty((len(vectors), self.n_features))
+
+        def task(start: int, stop: int) -> None:
+            sums = np.empty(len(vectors))
+            _correlate(
+                *_parts(matrix), center, self.inverse_scale, by_row, totals, sums, products, start, stop
+            )
+
+        in_parallel(task, self.n_features, matrix.nnz * (2 + len(vectors)))
+        return products
+
+    def gram(self, weights: Floats) -> Floats:
+        matrix, center = self._near_zero
+        weighted = sparse.csc_array(
+            (matrix.data * weights[matrix.indices], matrix.indices, matrix.indptr), shape=matrix.shape
+        )
+        gram: Floats = (weighted.T @ matrix).toarray(order="C")
+        correction = np.outer(center, weights @ matrix - 0.5 * weights.sum() * center)
+        gram -= correction + correction.T
+        gram *= np.outer(self.inverse_scale, self.inverse_scale)
+        return gram
+
+    def block_grams(self, members: Indices, starts: Indices, weights: Floats) -> Floats:
+        matrix, center = self._near_zero
+        blocks, sums, scratch = (
+            np.empty(triangle_ends(starts)[-1]),
+            np.empty(len(members)),
+            np.zeros(self.n_rows),
+        )
+        view = *_parts(matrix), center, self.inverse_scale
+        _block_grams(*view, members, starts, weights, weights.sum(axis=1), sums, scratch, blocks)
+        return blocks
+
+    def sample(self, features: Indices, step: int) -> Floats:
+        return np.asarray(self.matrix[:, features][::step].toarray(), dtype=np.float64)
+
+    def columns(self, features: Indices) -> Floats:
+        block: Floats = self.matrix[:, features].T.toarray().astype(np.float64, copy=False)
+        block -= self.center[features, None]
+        block *= self.inverse_scale[features, None]
+        return block
+
+    def take(self, features: Indices, *, intercept: bool = False) -> Design:
+        # An empty column with its centre at −1 is a column of ones.
+        part = self.matrix[:, features]
+        indptr = np.concatenate([part.indptr[:intercept], part.indptr])
+        shape = (self.n_rows, intercept + len(features))
+        matrix = sparse.csc_array((part.data.astype(np.float64), part.indices, indptr), shape=shape)
+        one = np.ones(int(intercept))
+        return SparseDesign(
+            matrix,
+            np.concatenate([-one, self.center[features]]),
+            np.concatenate([one, self.inverse_scale[features]]),
+            np.concatenate([one, self.norms[features]]),
+        )
+
+    @cached_property
+    def _near_zero(self) -> tuple[Any, Floats]:
+        """The matrix and its centres, with distant columns centred outright, as they are all but full."""
+        shift = self.center * self._distant_columns()
+        if not shift.any():
+            return self.matrix, self.center
+        ones = sparse.csc_array(np.ones((self.n_rows, 1)))
+        return self.matrix - ones @ sparse.csc_array(shift[None]), self.center - shift
+
+
+def _parts(matrix: Any) -> tuple[Array, Array, Array]:
+    return matrix.indptr, matrix.indices, matrix.data
+
+
+@kernel
+def _column_moments(
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    weights: Floats,
+    probe: Floats,
+    total_weight: float,
+    total_probe: float,
+    n_weighted: int,
+    shift: Floats,
+    moments: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """The probe must be 0 wherever the weight is."""
+    for column in range(start, stop):
+        total = square = product = stored_weight = stored_probe = 0.0
+        n_stored = 0
+        for entry in range(indptr[column], indptr[column + 1]):
+            row, value = indices[entry], data[entry] - shift[column]
+            total += weights[row] * value
+            square += weights[row] * value * value
+            product += probe[row] * value
+            stored_weight += weights[row]
+            stored_probe += probe[row]
+            n_stored += weights[row] > 0
+        # Counting tells a full column exactly, where subtracting weights would leave rounding behind.
+        if n_stored < n_weighted:
+            total -= (total_weight - stored_weight) * shift[column]
+            square += abs(total_weight - stored_weight) * shift[column] * shift[column]
+            product -= (total_probe - stored_probe) * shift[column]
+        moments[0, column], moments[1, column], moments[2, column] = total, square, product
+
+
+@kernel
+def _multiply(indptr: Array, indices: Array, data: Array, coefs: Floats, products: Floats) -> None:
+    for model in range(len(coefs)):
+        for column in range(coefs.shape[1]):
+            if coefs[model, column] != 0:
+                for entry in range(indptr[column], indptr[column + 1]):
+                    products[model, indices[entry]] += coefs[model, column] * data[entry]
+
+
+@kernel
+def _correlate(
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    center: Floats,
+    inverse_scale: Floats,
+    by_row: Floats,
+    totals: Floats,
+    sums: Floats,
+    products: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    for column in range(start, stop):
+        for vector in range(len(sums)):
+            sums[vector] = -center[column] * totals[vector]
+        for entry in range(indptr[column], indptr[column + 1]):
+            row, value = indices[entry], data[entry]
+            for vector in range(len(sums)):
+                sums[vector] += value * by_row[row, vector]
+        for vector in range(len(sums)):
+            products[vector, column] = sums[vector] * inverse_scale[column]
+
+
+@kernel
+def _block_grams(
+    indptr: Array,
+    indices: Array,
+    data: Array,
+    center: Floats,
+    inverse_scale: Floats,
+    members: Indices,
+    starts: Indices,
+    weights: Floats,
+    totals: Floats,
+    sums: Floats,
+    scratch: Floats,
+    blocks: Floats,
+) -> None:
+    position = 0
+    for block in range(len(starts) - 1):
+        own = block % len(weights)
+        for a in range(starts[block], starts[block + 1]):
+            left = members[a]
+            # Each column's sum carries half of the term in which both centres meet.
+            sums[a] = -0.5 * center[left] * totals[own]
+            for entry in range(indptr[left], indptr[left + 1]):
+                scratch[indices[entry]] = weights[own, indices[entry]] * data[entry]
+                sums[a] += scratch[indices[entry]]
+            for b in range(starts[block], a + 1):
+                right = members[b]
+                total = -center[left] * sums[b] - center[right] * sums[a]
+                for entry in range(indptr[right], indptr[right + 1]):
+                    total += scratch[indices[entry]] * data[entry]
+                blocks[position] = total * inverse_scale[left] * inverse_scale[right]
+                position += 1
+            for entry in range(indptr[left], indptr[left + 1]):
+                scratch[indices[entry]] = 0.0

@@ -1,0 +1,42 @@
+import math
+
+import numpy as np
+from scipy.special import entr
+
+from fewest._arrays import Floats
+from fewest.losses.base import Loss
+
+
+class Logistic(Loss):
+    """log(1 + exp(−yη)), with y = ±1."""
+
+    name = "logistic"
+    classifies = True
+    smoothness = 0.25
+
+    def derivatives(self, y: Floats, predictor: Floats) -> tuple[Floats, Floats, Floats]:
+        flipped = -y
+        error = predictor * flipped
+        # Past 40 the loss equals the error to the last digit, so capping there only prevents overflow.
+        odds = np.minimum(error, 40.0)
+        np.exp(odds, out=odds)
+        value = np.maximum(np.log1p(odds), error, out=error)
+        total = odds + 1.0
+        wrong = np.divide(odds, total, out=odds)
+        curvature = np.divide(wrong, total, out=total)
+        return value, np.multiply(wrong, flipped, out=wrong), curvature
+
+    def conjugate(self, y: Floats, slope: Floats) -> Floats:
+        wrong = -y * slope
+        entropy: Floats = entr(wrong) + entr(1.0 - wrong)
+        return -entropy
+
+    def best_constant(self, y: Floats, weights: Floats) -> float:
+        return math.log(float(weights @ (y > 0)) / float(weights @ (y < 0)))
+
+    def resolution(self, y: Floats, weights: Floats, null_loss: float) -> float:
+        # Separable classes approach 0 without reaching it.
+        return 1e-11 * null_loss
+
+    def deviance(self, mean_loss: float, sample_size: float) -> float:
+        return 2.0 * sample_size * mean_loss

@@ -1,0 +1,35 @@
+"""What solvers need from a penalty."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from typing import ClassVar, Self
+
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from fewest._arrays import Floats, Indices
+from fewest.structures import Features
+
+
+class Penalty(BaseEstimator, ABC):  # type: ignore[misc]
+    """A function of the coefficients with one strength, its first argument. A constraint is 0 or infinite."""
+
+    #: The name of the argument that a path varies.
+    strength: ClassVar[str] = "alpha"
+
+    @abstractmethod
+    def value(self, w: ArrayLike) -> float: ...
+
+    @abstractmethod
+    def prox(self, v: ArrayLike, step: float = 1.0) -> Floats:
+        """The w that minimises ½ ‖w − v‖² + step · value(w)."""
+
+    @abstractmethod
+    def bind(self, features: Features, keep: Indices) -> Self:
+        """A checked copy for these features, with names resolved and the features in `keep` left free."""
+
+    def at(self, strength: float) -> Self:
+        """A copy with another strength."""
+        other = copy(self)
+        setattr(other, self.strength, strength)
+        return other
