@@ -1,0 +1,8 @@
+"""Solvers. Pass one as `solver=`, by name or as an object with its own settings."""
+
+from fewest.solvers.base import Solver
+from fewest.solvers.fista import FISTA
+from fewest.solvers.iht import IHT
+from fewest.solvers.subset import SubsetSearch
+
+__all__ = ["FISTA", "IHT", "Solver", "SubsetSearch"]
