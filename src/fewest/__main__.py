@@ -1,0 +1,3 @@
+from fewest.cli import app
+
+app(prog_name="fewest")

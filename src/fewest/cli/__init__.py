@@ -1,0 +1,57 @@
+"""The command line. Commands import what they need as they run, so that help appears at once."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Find the few features that predict best.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def demo() -> None:
+    """Pick the best 3 of 30 features for breast cancer diagnosis, and score them on held-out rows."""
+    from fewest.cli.demo import run_demo
+
+    with _plain_messages():
+        print(run_demo())
+
+
+@app.command(epilog="Example: fewest fit houses.csv --target price --k 5")
+def fit(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A CSV file of numbers, with a header row.")],
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
+    k: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="The most features to use. Default: chosen by extended BIC."),
+    ] = None,
+    standardize: Annotated[bool, typer.Option(help="Let the ridge act on unit-variance columns.")] = True,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Find the best k features in a table. A target with two values is a classification."""
+    from fewest.cli.fit import run_fit
+
+    with _plain_messages():
+        print(run_fit(data, target, k, standardize=standardize, as_json=as_json))
+
+
+@contextmanager
+def _plain_messages() -> Iterator[None]:
+    """Show warnings and bad input as lines on standard error, with no traceback."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+        try:
+            yield
+        except (ValueError, OSError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            raise typer.Exit(1) from None

@@ -1,0 +1,75 @@
+"""The caller's X, as a matrix that a design can read and the names of its columns."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from fewest._arrays import Floats, Indices
+from fewest.designs.base import bad_column_error
+from fewest.structures import Features
+
+
+def read_matrix(X: Any) -> tuple[Any, Features]:
+    """An array or sparse matrix of numbers, without a copy where X allows it. Values are not checked."""
+    if (frame := _as_frame(X)) is not None:
+        return _as_matrix(_frame_values(frame)), Features(len(frame.columns), _names(frame))
+    matrix = _as_matrix(X)
+    return matrix, Features(matrix.shape[1])
+
+
+def linear_predictor(X: Any, features: Features, support: Indices, coefs: Floats, owner: str) -> Floats:
+    """X · w for new rows. A frame's columns are matched to `features` by name, if both have names."""
+    frame = _as_frame(X)
+    if frame is not None and features.names is not None and (present := _names(frame)) is not None:
+        if absent := sorted(set(features.names).difference(present)):
+            raise ValueError(f"X lacks {len(absent)} of the columns seen in fit, among them {absent[:5]}.")
+        X = frame if present == features.names else frame[:, list(features.names)]
+    matrix, found = read_matrix(X)
+    if found.count != features.count:
+        raise ValueError(
+            f"X has {found.count} features, but {owner} is expecting {features.count} features as input."
+        )
+    if sparse.issparse(matrix):
+        matrix = sparse.csc_array(matrix)
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals = matrix.sum(axis=0, dtype=np.float64)
+    for column in np.flatnonzero(~np.isfinite(totals))[:1]:
+        raise bad_column_error(matrix, column, found)
+    predictor: Floats = matrix[:, support] @ coefs
+    return predictor
+
+
+def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
+    frame = None if isinstance(X, np.ndarray) else nw.from_native(X, eager_only=True, pass_through=True)
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def _names(frame: nw.DataFrame[Any]) -> list[str] | None:
+    names = frame.columns
+    return names if all(isinstance(name, str) for name in names) else None
+
+
+def _frame_values(frame: nw.DataFrame[Any]) -> Any:
+    dtypes = frame.schema
+    for name, dtype in dtypes.items():
+        if not (dtype.is_numeric() or dtype == nw.Boolean):
+            raise ValueError(f"Column {name!r} holds {dtype} values, not numbers. Encode it or leave it out.")
+    if not dtypes:
+        raise ValueError("X has no columns.")
+    values = frame.to_numpy()
+    # Mixed and nullable types come out as objects.
+    return frame.select(nw.all().cast(nw.Float64)).to_numpy() if values.dtype == object else values
+
+
+def _as_matrix(X: Any) -> Any:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(np.float64), np.nan)
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
+        X = check_array(X, accept_sparse=["csc", "csr", "coo"], ensure_all_finite=False, input_name="X")
+    if X.dtype.kind not in "fiubO":
+        raise ValueError(f"X must hold numbers, not values of type {X.dtype}.")
+    # Kernels read every other type in place.
+    return X if X.dtype.isnative and X.dtype.char not in "egO" else X.astype(np.float64)

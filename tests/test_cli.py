@@ -1,0 +1,77 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import LOSSES, PRESETS, simulate
+from typer.testing import CliRunner
+
+from fewest.cli import app
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def test_demo():
+    result = run("demo")
+    assert result.exit_code == 0
+    assert "worst concave points" in result.stdout
+    assert "lower bound" in result.stdout
+    assert float(result.stdout.split("Held-out accuracy ")[1][:5]) > 0.93
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("k", [2, None])
+def test_fit_gives_the_estimators_model(tmp_path, loss, k):
+    X, y = simulate(0, loss, n=300)
+    table = pd.DataFrame(X).add_prefix("dose ")
+    # Whole numbers at the top must not settle a column's type.
+    table.iloc[:200, 0] = table.iloc[:200, 0].round()
+    y = y if loss == "squared" else np.array(["no", "yes"])[y]
+    path = tmp_path / "table [1].csv"
+    table.assign(outcome=y).to_csv(path, index=False, float_format="%.17g")
+    arguments = ["fit", path, "--target", "outcome", *(["--k", k] if k else [])]
+    model, printed = PRESETS[loss](k).fit(table, y), json.loads(run(*arguments, "--json").stdout)
+    assert printed["features"] == model.selected_features_.tolist()
+    assert printed["coefficients"] == pytest.approx(model.coef_.ravel()[model.support_])
+    assert printed["intercept"] == pytest.approx(np.ravel(model.intercept_)[0])
+    assert printed["certificate"] == pytest.approx(vars(model.certificate_))
+    assert run(*arguments).stdout.strip() == model.summary()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "no file"),
+        ("", "cannot be read"),
+        ("a,y\n", "no rows"),
+        ("y\n1\n2\n3\n", "no column beside"),
+        ("a,Y\n1,2\n", "Did you mean 'Y'"),
+        ("a;y\n1;2\n", "separated by commas"),
+        ("a,a,y\n1,2,3\n", "Two columns are named 'a'"),
+        (",a,y\n1,2,3\n", "Column 1 has no name"),
+        ("a,y\n1,2\n\n,3\n", "'a' is empty in row 4"),
+        ("a,y\n1,2\nlow,3\n", "'a' holds 'low' in row 3"),
+        ("a,y\n1,2\n2,NA\n3,2\n", "'y' holds 'NA' in row 3"),
+        ("a,y\n1,u\n2,v\n3,w\n", "exactly two classes"),
+        ("a,y\n1,2\n1,2,3\n", "cannot be read"),
+    ],
+)
+def test_bad_file_gets_one_line(tmp_path, text, message):
+    if text is not None:
+        (tmp_path / "table.csv").write_text(text)
+    result = run("fit", tmp_path / "table.csv", "--target", "y")
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+    assert not result.stdout
+
+
+def test_help_loads_no_numerical_library():
+    command = [sys.executable, "-X", "importtime", "-m", "fewest", "fit", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--target" in done.stdout
+    assert "numpy" not in done.stderr

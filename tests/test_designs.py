@@ -1,0 +1,112 @@
+"""The contract that every design meets, against the matrix formed outright."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from fewest.designs import as_design
+from fewest.structures import Features
+
+
+def strided(X):
+    return np.repeat(np.repeat(X, 2, axis=0), 3, axis=1)[::2, ::3]
+
+
+STORAGES = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "float32 C": lambda X: X.astype(np.float32),
+    "float32 F": lambda X: np.asfortranarray(X, np.float32),
+    "int8": lambda X: X.astype(np.int8),
+    "strided": strided,
+    "reversed": lambda X: X[::-1].copy()[::-1],
+    "CSC": sparse.csc_array,
+    "CSR float32": lambda X: sparse.csr_matrix(X.astype(np.float32)),
+    "COO": sparse.coo_array,
+}
+
+
+def check_contract(stored, X, center, scale):
+    rng = np.random.default_rng(1)
+    n, p = X.shape
+    weights = rng.integers(0, 4, n) * 1.0
+    weights /= weights.sum()
+    shifted = X - X[0]
+    deviations = shifted - weights @ shifted
+    deviations[:, np.ptp(X[weights > 0], axis=0) == 0] = 0
+    spread = np.sqrt(weights @ deviations**2)
+    Z = (deviations if center else X) / (np.where(spread > 0, spread, 1) if scale else 1)
+    probe = rng.standard_normal(n) * weights
+    design, probed = as_design(stored, weights, probe, Features(p), center=center, scale=scale)
+
+    def close(actual, expected):
+        # A mean near 1e9 is itself known only to about 1e-7.
+        assert_allclose(actual, expected, atol=(1e-6 if X.max() > 1e8 else 1e-11) * np.abs(expected).max())
+
+    coefs, vectors, curvature = rng.standard_normal((3, p)), rng.standard_normal((3, n)), rng.random(n)
+    close(design.norms, weights @ Z**2)
+    close(design.multiply(coefs), coefs @ Z.T)
+    close(design.correlate(vectors), vectors @ Z)
+    close(design.correlate(vectors[:1]), vectors[:1] @ Z)
+    close(probed, probe @ Z)
+    close(design.span(2, 7).correlate(vectors), vectors @ Z[:, 2:7])
+    close(design.span(0, 9).gram(curvature), Z[:, :9].T * curvature @ Z[:, :9])
+    blocks = [
+        (Z[:, a:b].T * curvature @ Z[:, a:b])[np.tril_indices(b - a)] for a, b in [(0, 1), (1, 5), (5, 8)]
+    ]
+    starts = np.array([0, 1, 5, 8])
+    close(design.block_grams(np.arange(8), starts, curvature[None]), np.concatenate(blocks))
+    tripled = design.block_grams(np.arange(8), starts, np.outer([1, 1, 3], curvature))
+    close(tripled, np.concatenate([*blocks[:2], 3 * blocks[2]]))
+
+    features = np.array([7, 0, 3, 1])
+    close(design.sample(features, 3), X[::3, features])
+    close(design.columns(features), Z[:, features].T)
+    taken, part = design.take(features, intercept=True), np.column_stack([np.ones(n), Z[:, features]])
+    close(taken.columns(np.arange(5)), part.T)
+    close(taken.gram(curvature), part.T * curvature @ part)
+    close(taken.multiply(coefs[:, :5]), coefs[:, :5] @ part.T)
+    close(taken.correlate(vectors), vectors @ part)
+
+    normalized, factors = design.normalized()
+    close(normalized.columns(features), (Z * factors)[:, features].T)
+    close(weights @ (Z * factors) ** 2, normalized.norms)
+
+
+def small_integers(shape):
+    rng = np.random.default_rng(0)
+    X = rng.integers(-5, 9, shape) * (rng.random(shape) < 0.4) * 1.0
+    X[:, 1], X[:, 2] = 0.0, 3.0
+    return X
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("center", [False, True])
+@pytest.mark.parametrize("storage", STORAGES)
+def test_small(storage, center, scale):
+    X = small_integers((41, 12))
+    check_contract(STORAGES[storage](X), X, center, scale)
+
+
+@pytest.mark.parametrize("shape", [(301, 15_000), (90_001, 50)])
+@pytest.mark.parametrize("storage", ["C", "F", "float32 C", "float32 F", "CSC"])
+def test_large_enough_for_tiles_and_threads(storage, shape):
+    X = small_integers(shape)
+    check_contract(STORAGES[storage](X), X, True, True)
+
+
+@pytest.mark.parametrize("storage", ["C", "F", "CSC"])
+def test_column_far_from_zero(storage):
+    X = small_integers((41, 12))
+    X[:, 3] += 1e9
+    check_contract(STORAGES[storage](X), X, True, True)
+
+
+@pytest.mark.parametrize("storage", ["C", "F", "float32 C", "CSC"])
+def test_reads_in_place(storage):
+    stored = STORAGES[storage](small_integers((41, 12)))
+    design, _ = as_design(stored, np.full(41, 1 / 41), np.zeros(41), Features(12), center=True, scale=True)
+    assert np.shares_memory(
+        *((design.matrix.data, stored.data) if storage == "CSC" else (design.matrix, stored))
+    )

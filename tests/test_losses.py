@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from oracles import row_losses
+
+from fewest.losses import Logistic, Squared
+
+pytestmark = pytest.mark.parametrize("loss", [Squared(), Logistic()], ids=repr)
+Y = np.tile([-1.0, 1.0], 10)
+
+
+def reference(loss, predictor):
+    return row_losses(loss.name, (Y + 1) / 2 if loss.classifies else Y, predictor)
+
+
+def test_derivatives_match_differences(loss):
+    predictor, h = np.linspace(-6, 6, 20), 1e-4
+    value, slope, curvature = loss.derivatives(Y, predictor)
+    up, down = reference(loss, predictor + h), reference(loss, predictor - h)
+    assert_allclose(value, reference(loss, predictor), rtol=1e-13)
+    assert_allclose(slope, (up - down) / (2 * h), atol=1e-8)
+    assert_allclose(curvature, (up - 2 * value + down) / h**2, atol=1e-5)
+    assert curvature.max() <= loss.smoothness
+
+
+def test_huge_predictors_do_not_overflow(loss):
+    predictor = np.repeat([-1e5, -50, 50, 800, 1e5], 4)
+    assert_allclose(loss.derivatives(Y, predictor)[0], reference(loss, predictor), rtol=1e-13)
+
+
+def test_conjugate_matches_a_grid_search(loss):
+    slope, grid = -Y * np.linspace(0.05, 0.95, 20), np.linspace(-8, 8, 16_001)[:, None]
+    assert_allclose(loss.conjugate(Y, slope), (slope * grid - reference(loss, grid)).max(axis=0), atol=1e-6)
+
+
+def test_best_constant_has_no_slope(loss):
+    weights = np.arange(20.0) ** 2 / (np.arange(20.0) ** 2).sum()
+    slopes = loss.derivatives(Y, np.full(20, loss.best_constant(Y, weights)))[1]
+    assert weights @ slopes == pytest.approx(0, abs=1e-15)
