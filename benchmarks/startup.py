@@ -1,0 +1,50 @@
+"""Time an import and a first fit in a new process, beside scikit-learn's Lasso."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+DATA = (
+    "import numpy as np; X = np.random.default_rng(0).standard_normal((100, 1000)); y = X[:, 0] + X[:, 1]**3"
+)
+LASSO = "from sklearn.linear_model import Lasso; Lasso(0.1).fit(X, y)"
+FITS = {
+    "BestSubsetRegressor": "fewest.BestSubsetRegressor(5).fit(X, y)",
+    "BestSubsetClassifier": "fewest.BestSubsetClassifier(5).fit(X, y > 0)",
+    "BestSubsetRegressor, groups": "fewest.BestSubsetRegressor(5, np.arange(1000) // 4).fit(X, y)",
+    "BestSubsetClassifier, groups": "fewest.BestSubsetClassifier(5, np.arange(1000) // 4).fit(X, y > 0)",
+}
+
+
+def seconds(code, cache):
+    started = time.perf_counter()
+    subprocess.run(
+        [sys.executable, "-c", f"{DATA}; {code}"], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
+    )
+    return time.perf_counter() - started
+
+
+def format_startup():
+    lasso = min(seconds(LASSO, "") for _ in range(5))
+    lines = [
+        "### Import and first fit",
+        "",
+        f"Seconds beyond the {lasso:.2f} s of scikit-learn's Lasso. The targets are 3 s and 0.5 s.",
+        "",
+        "| Estimator | Nothing compiled | Afterwards |",
+        "|---|--:|--:|",
+    ]
+    for name, fit in FITS.items():
+        cold, warm = [], []
+        for _ in range(3):
+            with tempfile.TemporaryDirectory() as cache:
+                cold.append(seconds(f"import fewest; {fit}", cache))
+                warm.append(seconds(f"import fewest; {fit}", cache))
+        lines.append(f"| {name} | {min(cold) - lasso:.2f} | {min(warm) - lasso:.2f} |")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(format_startup())

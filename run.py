@@ -1,0 +1,44 @@
+"""Run the demo, the tests or the benchmarks, after setting up what they need in virtual environments.
+
+Usage: python3 run.py demo|test|benchmark [arguments for pytest or benchmarks/race.py]
+"""
+
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+
+
+def environment(name: str, *requirements: str) -> str:
+    """The Python of a virtual environment that has these requirements."""
+    python = ROOT / name / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not python.exists():
+        print(f"Setting up {name}. This takes a minute, once.", file=sys.stderr)
+        venv.create(ROOT / name, with_pip=True, symlinks=os.name != "nt")
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], cwd=ROOT, check=True)
+    return str(python)
+
+
+def main(job: str = "", *arguments: str) -> "int | str | None":
+    if job == "demo":
+        command = [environment(".venv", "--editable", "."), "-m", "fewest", "demo"]
+    elif job == "test":
+        command = [environment(".venv", "--editable", ".[test]"), "-m", "pytest"]
+    elif job == "benchmark":
+        peers = environment(".venv-peers", "--requirement", "benchmarks/peers.txt")
+        command = [environment(".venv", "--editable", "."), "benchmarks/race.py", "--peer-python", peers]
+        # These would hold OpenBLAS to the kernels of an older processor.
+        for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+            os.environ.pop(name, None)
+    else:
+        return __doc__
+    if "FEWEST_DATA" in os.environ:
+        os.environ["FEWEST_DATA"] = os.path.abspath(os.environ["FEWEST_DATA"])
+    return subprocess.run([*command, *arguments], cwd=ROOT).returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
