@@ -4,6 +4,7 @@ Kernels are serial and release the GIL. They allocate nothing: the caller passes
 cache does not notice an edit to a callee in another file, so a kernel lives in one file with its helpers.
 """
 
+import gc
 import os
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -24,6 +26,26 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+
+
+class _PauseCollector(event.Listener):  # type: ignore[misc]
+    """Compiling makes so many objects that collecting them as it goes would add a fifth to its time."""
+
+    _paused_by: Any = None
+
+    def on_start(self, compiling: Any) -> None:
+        dispatcher = compiling.data["dispatcher"]
+        if gc.isenabled() and str(getattr(dispatcher, "__module__", "")).startswith("fewest."):
+            self._paused_by = dispatcher
+            gc.disable()
+
+    def on_end(self, compiling: Any) -> None:
+        if compiling.data["dispatcher"] is self._paused_by:
+            self._paused_by = None
+            gc.enable()
+
+
+event.register("numba:compile", _PauseCollector())
 
 
 def kernel(function: Function) -> Function:

@@ -65,6 +65,11 @@ class Design(ABC):
     def n_entries(self) -> int:
         """How many values a pass reads."""
 
+    @property
+    @abstractmethod
+    def allowance(self) -> int:
+        """How many float64 values a solver's temporary array may hold."""
+
     @abstractmethod
     def multiply(self, coefs: Floats) -> Floats:
         """coefs Zᵀ, for coefs of shape (q, p)."""

@@ -48,6 +48,11 @@ class DenseDesign(Design):
     def n_entries(self) -> int:
         return self.matrix.size
 
+    @property
+    def allowance(self) -> int:
+        # A few arrays of this size, and the vectors with one entry a column, stay under a quarter of X.
+        return max(_TILE, self.matrix.nbytes // 256)
+
     def multiply(self, coefs: Floats) -> Floats:
         if self._gathered:
             return coefs @ self.matrix.T
@@ -92,7 +97,7 @@ class DenseDesign(Design):
 
     def block_grams(self, members: Indices, starts: Indices, weights: Floats) -> Floats:
         ends = triangle_ends(starts)
-        blocks, run = np.zeros(ends[-1]), np.empty(_RUN)
+        blocks, run = np.zeros(ends[-1]), np.empty(self.n_rows)
         if self._gathered:
             _block_grams(self.matrix.T, members, starts, weights, run, blocks)
             return blocks
@@ -210,15 +215,15 @@ def _gather(
     start: int,
     stop: int,
 ) -> None:
+    # Unsigned rows spare the test for negative indices, which would stop the loop from vectorising.
     # Short runs of rows keep the cache lines of a row-major matrix alive from one column to the next.
     for top in range(start, stop, 64):
-        height = stop - top if stop - top < 64 else 64
+        rows = range(np.uintp(top), np.uintp(top + 64 if top + 64 < stop else stop))
         for position in range(len(features)):
             feature = features[position]
             middle, factor = center[feature], inverse_scale[feature]
-            source, target = matrix[top:, feature], block[position, top:]
-            for row in range(height):
-                target[row] = (source[row] - middle) * factor
+            for row in rows:
+                block[position, row] = (matrix[row, feature] - middle) * factor
 
 
 @kernel
@@ -228,20 +233,18 @@ def _block_grams(
     n_rows = columns.shape[1]
     position = 0
     for block in range(len(starts) - 1):
-        first = position
+        first, own = position, block if len(weights) > 1 else 0
         # Short runs of rows stay in the cache while every pair of columns is multiplied.
         for top in range(0, n_rows, _RUN):
-            height = n_rows - top if n_rows - top < _RUN else _RUN
-            run_weights = weights[block % len(weights), top:]
+            rows = range(np.uintp(top), np.uintp(top + _RUN if top + _RUN < n_rows else n_rows))
             position = first
             for a in range(starts[block], starts[block + 1]):
-                left = columns[members[a], top:]
-                for row in range(height):
-                    weighted[row] = left[row] * run_weights[row]
+                left = members[a]
+                for row in rows:
+                    weighted[row] = columns[left, row] * weights[own, row]
                 for b in range(starts[block], a + 1):
-                    right = columns[members[b], top:]
-                    total = 0.0
-                    for row in range(height):
-                        total += weighted[row] * right[row]
+                    right, total = members[b], 0.0
+                    for row in rows:
+                        total += weighted[row] * columns[right, row]
                     blocks[position] += total
                     position += 1

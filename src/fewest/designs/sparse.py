@@ -41,6 +41,10 @@ class SparseDesign(Design):
     def n_entries(self) -> int:
         return int(self.matrix.nnz)
 
+    @property
+    def allowance(self) -> int:
+        return max(1 << 20, self.n_entries // 2)
+
     def multiply(self, coefs: Floats) -> Floats:
         matrix, center = self._near_zero
         scaled = np.multiply(coefs, self.inverse_scale, order="C")

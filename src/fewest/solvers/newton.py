@@ -133,7 +133,7 @@ class Restriction:
         try:
             # This succeeds just when the least eigenvalue, on a unit diagonal, is above 1e-9.
             np.linalg.cholesky(shifted)
-            return np.linalg.solve(hessian, descent), True
+            return np.asarray(np.linalg.solve(hessian, descent), dtype=np.float64), True
         except np.linalg.LinAlgError:
             diagonal = np.sqrt(hessian.diagonal() + (hessian.diagonal() == 0))
         if len(hessian) * self.design.n_rows > _LARGEST_DECOMPOSITION:

@@ -13,6 +13,8 @@ _ROWS_PER_MEMBER = 4.0
 _PLENTY = 0.2
 # Curvatures whose shapes differ by less than this, in root mean square, share a Gram matrix.
 _ALIKE = 0.3
+# A column is unusual when the curvature on its rows is off the mean by this share.
+_UNUSUAL = 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +46,11 @@ class Curvatures:
         scarcity = _ROWS_PER_MEMBER * int(models.sizes[index]) * float(weighted @ curvature) / mean / mean
         evenness = scarcity / (scarcity + rows.sample_size)
         if plenty := evenness < _PLENTY:
-            # A third of the squared slope makes a likelihood's gains right to third order.
-            curvature = (2 * curvature + models.slopes[index] ** 2) / 3
-        gram = self._gram(curvature * ((1 - evenness) / mean) + evenness)
-        hessian = gram * mean
-        factors = self._calibration(index, hessian, gram.diagonal()) if plenty else None
+            # Curvature fades as a well-predicted row improves, which the squared slope foretells.
+            curvature = np.minimum(1.25 * curvature, (2 * curvature + models.slopes[index] ** 2) / 3)
+        shape = curvature * ((1 - evenness) / mean) + evenness
+        hessian = self._gram(shape) * mean
+        factors = self._calibration(index, hessian, shape) if plenty else None
         if factors is not None:
             hessian *= factors
             hessian *= factors[:, None]
@@ -65,18 +67,20 @@ class Curvatures:
         self._known = [(shape, gram), *self._known[:3]]
         return gram
 
-    def _calibration(self, index: int, hessian: Floats, typicality: Floats) -> Floats | None:
+    def _calibration(self, index: int, hessian: Floats, shape: Floats) -> Floats | None:
         """Factors for the members' rows and columns, so that dropping one costs what it really does.
 
         The Hessian can misjudge that cost many times over for a column that lives on rows of unusual
-        curvature, such as a word that all but decides the class. Only such members are measured.
+        curvature, such as a word that all but decides the class. Models with no such member are spared.
         """
         working, coefs = self.models.working, self.models.coefs[index]
         members = coefs.nonzero()[0]
-        odd = members[(members >= working.space.n_fixed) & (np.abs(typicality[members] - 1) > 0.4)]
-        if len(odd) == 0:
+        free = members[members >= working.space.n_fixed]
+        weights = shape * self.restriction.rows.weights
+        norms = self.restriction.design.block_grams(free, np.arange(len(free) + 1), weights[None])
+        if not (np.abs(norms - 1) > _UNUSUAL).any():
             return None
-        owners, units = working.owners[members], np.unique(working.owners[odd])
+        owners, units = working.owners[members], np.unique(working.owners[free])
         # The small addition keeps collinear kept columns from making this singular.
         diagonal = self.restriction.ridge[members] + 1e-10 * hessian.diagonal().max()
         inverse = np.linalg.inv(hessian[members][:, members] + np.diag(diagonal))
@@ -91,5 +95,5 @@ class Curvatures:
         ]
         ratios = (np.concatenate(reached) - self.models.objectives[index]) / (0.5 * pulls @ coefs[members])
         factors = np.ones(len(coefs))
-        factors[members] += (np.sqrt(np.clip(ratios, 0.1, 100.0)) - 1) @ held
+        factors[members] += (np.sqrt(np.clip(ratios, 0.01, 100.0)) - 1) @ held
         return factors

@@ -26,10 +26,10 @@ class Run:
 def runs(space: Space, vectors: Floats, curvature: float, n_basis: int) -> Iterator[Run]:
     """Multiply X in pieces that bound the memory, and hand them on in shorter runs that fit the cache."""
     design, groups = space.design, space.groups
-    piece_width = max(4096, space.allowance // len(vectors))
+    piece_width = max(2048, design.allowance // len(vectors))
     in_order = groups is None or np.array_equal(groups.members, np.arange(design.n_features))
     if not in_order:
-        piece_width = min(piece_width, max(16, space.allowance * design.n_features // design.n_entries))
+        piece_width = min(piece_width, max(16, design.allowance * design.n_features // design.n_entries))
     all_starts = np.arange(design.n_features + 1) if groups is None else groups.starts
     for first, last in _ranges(all_starts, piece_width):
         begin, end = int(all_starts[first]), int(all_starts[last])
@@ -47,8 +47,10 @@ def runs(space: Space, vectors: Floats, curvature: float, n_basis: int) -> Itera
         for low, high in _ranges(starts, max(_TABLEAU // (n_basis + 8), 4 * n_basis)):
             left, right = starts[low], starts[high]
             run_blocks = None if groups is None else blocks[ends[left] : ends[right]]
-            run_starts = starts[low : high + 1] - left
-            yield Run(first + low, run_starts, products[:, left:right], diagonal[left:right], run_blocks)
+            # A view would keep this piece's products alive beside the next one's.
+            run_starts, run_products = starts[low : high + 1] - left, products[:, left:right].copy()
+            yield Run(first + low, run_starts, run_products, diagonal[left:right], run_blocks)
+        del products
 
 
 def _ranges(starts: Indices, width: int) -> Iterator[tuple[int, int]]:

@@ -1,5 +1,7 @@
 """Newton's method on many candidate subsets at once, dropping each as soon as it cannot win."""
 
+import math
+
 import numpy as np
 
 from fewest._arrays import Floats, Indices
@@ -105,7 +107,7 @@ def _advance(
                 for inner in range(b):
                     entry -= system[a, inner] * system[b, inner]
                 if a == b:
-                    system[b, b] = 1.0 / np.sqrt(entry) if entry > floor else 0.0
+                    system[b, b] = 1.0 / math.sqrt(entry) if entry > floor else 0.0
                 else:
                     system[a, b] = entry * system[b, b]
             gain += system[size, b] * system[size, b]

@@ -32,5 +32,7 @@ def first_shortlist(space: Space, length: int) -> Indices:
     sample /= np.linalg.norm(sample, axis=0) + 1e-300
     # It says nothing of a column that only a few of its rows carry.
     sample *= np.square(sample * sample).sum(axis=0) < 0.1
-    likeness = np.square(np.triu(sample.T @ sample, 1)).max(axis=0)
+    correlations = sample.T @ sample
+    stronger = np.tri(len(leaders), k=-1, dtype=bool)
+    likeness = np.square(correlations, out=correlations).max(axis=1, where=stronger, initial=0.0)
     return np.sort(leaders[best_units(priorities[leaders] * np.maximum(1 - likeness, 0.01), length)])

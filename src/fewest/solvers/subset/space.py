@@ -33,10 +33,10 @@ class Space(Normalized):
         if self.groups is None:
             self.usable[problem.keep] = False
         self.n_usable = int(np.count_nonzero(self.usable))
-        #: How many float64 values a temporary array may hold, so that a few of them stay under ¼ of X.
-        self.allowance = max(1 << 17, self.design.matrix.dtype.itemsize * self.design.n_entries // 256)
         self._blocks: Floats | None = None
-        self.vectors_at_once = max(1, self.allowance // max(self.design.n_rows, self.design.n_features))
+        self.vectors_at_once = max(
+            1, self.design.allowance // max(self.design.n_rows, self.design.n_features)
+        )
 
     def units_of(self, features: Indices) -> Indices:
         """The usable units that hold these features."""

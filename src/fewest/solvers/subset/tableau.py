@@ -15,6 +15,8 @@ In twice the objective, adding j gains cⱼ²/dⱼ and dropping i costs wᵢ²/H
 (cⱼ + Bᵢⱼ wᵢ/Hᵢᵢ)² / (dⱼ + Bᵢⱼ²/Hᵢᵢ). A move is one sweep, which is a rank-one update of these rows.
 """
 
+import math
+
 import numpy as np
 
 from fewest._arrays import Floats, Indices
@@ -80,7 +82,7 @@ def _score_group_swaps(
                 for column in range(width + 1):
                     work[n_rows, column] -= entry * work[earlier, column]
                 earlier += 1
-        inverse_root = 1.0 / np.sqrt(head) if head > 0 else 0.0
+        inverse_root = 1.0 / math.sqrt(head) if head > 0 else 0.0
         work[n_rows, factor + n_rows] = inverse_root
         for column in range(width + 1):
             work[n_rows, column] *= inverse_root
@@ -108,7 +110,9 @@ def _score_group_swaps(
                     work[longest + a, b] = entry * work[longest + b, b]
                     correlation -= work[longest + a, b] * work[longest + b, size]
                 else:
-                    work[longest + a, a] = 1.0 / np.sqrt(entry) if entry > scratch[FLOOR, first + a] else 0.0
+                    work[longest + a, a] = (
+                        1.0 / math.sqrt(entry) if entry > scratch[FLOOR, first + a] else 0.0
+                    )
             work[longest + a, size] = correlation * work[longest + a, a]
             gain += work[longest + a, size] * work[longest + a, size]
         value = (gain - subtract) * divide
@@ -317,7 +321,7 @@ def search(
             stop[0] == 0
             and moves < 20 * size + 100
             and value > floor
-            and (fresh or abs(value - best) > tolerance)
+            and (fresh or math.fabs(value - best) > tolerance)
         ):
             relative = size < 0  # Never, but a literal False would compile `score` a second time.
             score(table, members, gram, starts, owners, n_fixed, scratch, blocks, work, full, relative)
@@ -326,7 +330,10 @@ def search(
             for unit in range(n_fixed, n_units):
                 if scratch[SCORE, unit] > top and scratch[BARRED, unit] != ban and barred[unit] == 0:
                     # Scores that differ only by rounding are ties, and go to the first unit.
-                    entering, top = unit, scratch[SCORE, unit] + 1e-9 * abs(scratch[SCORE, unit]) + tolerance
+                    entering, top = (
+                        unit,
+                        scratch[SCORE, unit] + 1e-9 * math.fabs(scratch[SCORE, unit]) + tolerance,
+                    )
             if trying:
                 n_tried += 1
             elif full:
@@ -390,7 +397,8 @@ def _reset(
     scratch: Floats,
 ) -> int:
     """Empty the tableau, queue its members to enter again, and count them."""
-    width, count = len(gram), members[N_COLUMNS]
+    count: int = members[N_COLUMNS]
+    width = len(gram)
     table[CORRELATION, width] = 0.0
     for column in range(width):
         table[CORRELATION, column], table[SCHUR, column] = descent[column], gram[column, column]
@@ -408,7 +416,7 @@ def _reset(
             for j in range(width):
                 table[CORRELATION, j] += coef * gram[column, j]
     members[N_COLUMNS] = members[N_UNITS] = 0
-    return int(count)
+    return count
 
 
 @helper
@@ -443,7 +451,7 @@ def _place_among_others(found: Floats, first: int, value: float, tolerance: floa
     """The row from `first` on that a subset should replace, or −1. Subsets are told apart by their value."""
     place, worst = -1, value
     for row in range(1, len(found)):
-        if abs(found[row, -1] - value) <= tolerance:
+        if math.fabs(found[row, -1] - value) <= tolerance:
             return -1
         if row >= first and found[row, -1] > worst:
             place, worst = row, found[row, -1]
