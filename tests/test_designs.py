@@ -60,6 +60,10 @@ def check_contract(stored, X, center, scale):
     tripled = design.block_grams(np.arange(8), starts, np.outer([1, 1, 3], curvature))
     close(tripled, np.concatenate([*blocks[:2], 3 * blocks[2]]))
 
+    if p >= 50:
+        large = design.block_grams(np.arange(45), np.array([0, 45]), curvature[None])
+        close(large, (Z[:, :45].T * curvature @ Z[:, :45])[np.tril_indices(45)])
+
     features = np.array([7, 0, 3, 1])
     close(design.sample(features, 3), X[::3, features])
     close(design.columns(features), Z[:, features].T)

@@ -70,7 +70,10 @@ def choose_size(problem: Problem, solver: Solver, settings: Settings) -> tuple[i
     solutions: list[Solution] = []
     criteria: list[float] = []
     while len(solutions) <= cap:
-        sizes = range(len(solutions), min(cap, max(10, 3 * len(solutions) // 2)) + 1)
+        # Sizes in one stage share their passes over X. Stages grow while the criterion is still falling.
+        falling = not criteria or min(criteria[-2:]) == min(criteria)
+        last = max(10, 3 * len(solutions) // 2) if falling else len(solutions) + 5
+        sizes = range(len(solutions), min(cap, last) + 1)
         start = solutions[-1] if solutions else None
         solutions += solver.solve_path(problem, [problem.penalty.at(k) for k in sizes], settings, start)
         for size in sizes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from fewest.designs.base import Design, triangle_ends
 
 _TILE = 1 << 17
 _RUN = 256
+# From about this many columns a block repays the copy that BLAS needs.
+_LARGE_BLOCK = 32
 
 
 class DenseDesign(Design):
@@ -98,6 +101,14 @@ class DenseDesign(Design):
     def block_grams(self, members: Indices, starts: Indices, weights: Floats) -> Floats:
         ends = triangle_ends(starts)
         blocks, run = np.zeros(ends[-1]), np.empty(self.n_rows)
+        if len(members) > _LARGE_BLOCK * (len(starts) - 1):
+            for block, (start, stop) in enumerate(pairwise(starts)):
+                columns = self.columns(members[start:stop])
+                columns *= np.sqrt(weights[block % len(weights)])
+                blocks[ends[block] : ends[block + 1]] = (columns @ columns.T)[
+                    np.tri(stop - start, dtype=bool)
+                ]
+            return blocks
         if self._gathered:
             _block_grams(self.matrix.T, members, starts, weights, run, blocks)
             return blocks

@@ -15,6 +15,7 @@ from fewest.solvers.subset.space import Space
 _NEGLIGIBLE = 1e-11
 # The most single swaps, and the most other subsets, that are refitted beside a curved model's best.
 _RIVALS = 6
+_ESCAPE_WORK = 5e6
 
 
 def improve(models: Models, pending: list[int], patience: int, searcher: Searcher) -> list[int]:
@@ -71,19 +72,21 @@ def _propose(
     n_rivals = 0 if exact else 2 * math.ceil(_RIVALS * max(space.effort, 1.0))
     found = np.zeros((len(pending), 1 + n_rivals, working.width + 1))
     found[:, :, -1] = np.inf
+    # Escapes get a fixed amount of arithmetic, which only large models and long paths use up.
+    affordable = _ESCAPE_WORK * space.effort / (len(pending) * working.width * working.longest**2)
     means, evenness = np.empty((2, len(pending), 1))
     for row, (index, tolerance) in enumerate(zip(pending, tolerances.tolist(), strict=True)):
         size, objective = int(models.sizes[index]), float(models.objectives[index])
         curvature = curvatures.around(index)
         means[row], evenness[row] = curvature.mean, curvature.evenness
-        n_trials, n_others = (0, 0) if exact else _rival_counts(space, curvature, objective)
+        n_trials, n_others = (0, 0) if exact else _rival_counts(space, curvature, size, objective)
         searcher.search(
             curvature.hessian,
             descents[row],
             origins[row],
             found[row, : 1 + n_trials + n_others],
             size=size,
-            patience=min(patience, math.ceil(patience * size / 5)),
+            patience=min(patience, math.ceil(patience * size / 5), int(affordable / max(size, 1))),
             n_trials=n_trials,
             tolerance=tolerance,
             # Only an exact model cannot fall by more than the objective.
@@ -101,11 +104,12 @@ def _propose(
     return found, plausible
 
 
-def _rival_counts(space: Space, curvature: Curvature, objective: float) -> tuple[int, int]:
+def _rival_counts(space: Space, curvature: Curvature, size: int, objective: float) -> tuple[int, int]:
     """How many single swaps and other subsets to refit. With more rows they cost more, and win less often."""
     trials = others = _RIVALS
     if space.n_rows >= 1000:
         if objective == space.problem.null.objective:
             return 0, 0
-        trials, others = (_RIVALS, 2) if curvature.uneven or space.n_rows < 5000 else (2, 1)
+        cheap = space.n_rows < 5000 and size <= 30
+        trials, others = (_RIVALS, 2) if cheap or curvature.uneven else (2, 1)
     return math.ceil(trials * max(space.effort, 1.0)), math.ceil(others * space.effort)

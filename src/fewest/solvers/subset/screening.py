@@ -100,7 +100,7 @@ def _rate(space: Space, basis: _Basis, run: Run) -> Iterator[Floats]:
     np.multiply(diagonal, tableau.COLLINEAR, out=scratch[FLOOR])
     blocks, longest = None, 0
     if run.blocks is not None:
-        blocks = np.tile(np.concatenate([basis.gram[block_entries(basis.owners)], run.blocks]), (2, 1))
+        blocks = tableau.group_blocks(np.concatenate([basis.gram[block_entries(basis.owners)], run.blocks]))
         longest = int(np.diff(starts).max())
     work = tableau.group_workspace(width, longest)
     held: set[int] = set()

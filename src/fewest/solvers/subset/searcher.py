@@ -43,7 +43,7 @@ class Searcher:
     ) -> None:
         working = self.working
         self._seed += 7919
-        blocks = None if self._entries is None else np.tile(hessian[self._entries], (2, 1))
+        blocks = None if self._entries is None else tableau.group_blocks(hessian[self._entries])
         call = partial(
             tableau.search,
             hessian, descent, origin, working.starts, working.owners, working.space.n_fixed,

@@ -24,6 +24,8 @@ from fewest.solvers.subset.working_set import WorkingSet
 _CLEAR_CUT = 0.5
 # The escapes that must fail in a row. Paths and groups halve it: sizes help each other, and groups are few.
 _PATIENCE = 20
+# A model that fits noise can be improved almost without end. After this many rounds only swaps go on.
+_ROUNDS_OF_ESCAPES = 6
 
 
 class SubsetSearch(Solver):
@@ -67,6 +69,8 @@ class SubsetSearch(Solver):
             stopped = settings.out_of_time()
             if narrow or not pending or stopped:
                 break
+            if n_rounds >= _ROUNDS_OF_ESCAPES * max(space.effort, 1.0):
+                patience = 0
             priorities, best = screen(models, pending)
             pending = [
                 i for i, rating in zip(pending, best, strict=True) if rating > (_CLEAR_CUT if patience else 1)

@@ -29,6 +29,8 @@ N_COLUMNS, N_UNITS = 0, 1
 # Rows of `scratch`.
 PIVOT, SCORE, SLOT, FLOOR, BARRED, HELD, QUEUE = 0, 1, 2, 3, 4, 5, 6
 N_SCRATCH = 7
+# Rows of `blocks`: each group's triangle of G and of the Schur complement, and two Cholesky factors.
+_GRAM, _PRESENT, _PRESENT_ROOT, _SWAPPED_ROOT = 0, 1, 2, 3
 
 #: A column is collinear with the model when this share of its squared norm, or less, lies outside it.
 COLLINEAR = 1e-13
@@ -41,28 +43,28 @@ _NEVER = -np.inf
 
 def group_workspace(width: int, longest: int) -> Floats:
     """The buffer `work`, for scoring `width` columns in groups of up to `longest`."""
-    return np.empty((2 * longest, width + 1 + longest))
+    return np.empty((longest + 1, width + 1 + longest))
+
+
+def group_blocks(triangles: Floats) -> Floats:
+    """The buffer `blocks`, from the groups' triangles of G."""
+    return np.tile(triangles, (4, 1))
 
 
 @helper
-def _score_group_swaps(
-    table: Floats,
-    members: Indices,
-    owners: Indices,
-    slot: int,
-    relative: bool,
-    scratch: Floats,
-    starts: Indices,
-    schur_blocks: Floats,
-    work: Floats,
-) -> None:
-    """Raise each group's score to what it earns in place of the unit `slot`, or added if that is −1."""
-    # With H_gg = LLᵀ, dropping g adds MᵀM to the Schur complement and Mᵀu to c, for [M, u] = L⁻¹[B_g, w_g].
+def _drop_group(
+    table: Floats, members: Indices, owners: Indices, slot: int, work: Floats
+) -> tuple[int, float]:
+    """What dropping the unit `slot` would do: its number of columns, and its cost.
+
+    With H_gg = LLᵀ and [M, u] = L⁻¹ [B_g, w_g], the drop adds MᵀM to the Schur complement and Mᵀu to c.
+    The first rows of `work` receive [M, u, L], and its last row the new c.
+    """
     width = table.shape[1] - 1
-    longest = len(work) // 2
-    factor = width + 1  # L is built in the columns of `work` from here on.
-    n_rows = 0
-    cost = 0.0
+    factor, last = width + 1, len(work) - 1
+    for column in range(width):
+        work[last, column] = table[CORRELATION, column]
+    n_rows, cost = 0, 0.0
     for row in range(MEMBER, MEMBER + members[N_COLUMNS]):
         if owners[members[row]] != slot:
             continue
@@ -84,57 +86,87 @@ def _score_group_swaps(
                 earlier += 1
         inverse_root = 1.0 / math.sqrt(head) if head > 0 else 0.0
         work[n_rows, factor + n_rows] = inverse_root
-        for column in range(width + 1):
+        pull = work[n_rows, width] = work[n_rows, width] * inverse_root
+        for column in range(width):
             work[n_rows, column] *= inverse_root
-        cost += work[n_rows, width] * work[n_rows, width] * _PREMIUM
+            work[last, column] += pull * work[n_rows, column]
+        cost += pull * pull * _PREMIUM
         n_rows += 1
-    subtract, divide = (0.0, 1.0 / cost) if relative and cost > 0 else (cost, 1.0)
-
-    # A group's gain is ‖K⁻¹c‖² for its block KKᵀ. `work[longest + a]` is row a of K, then entry a of K⁻¹c.
-    position = 0
-    for unit in range(len(starts) - 1):
-        first, size = starts[unit], starts[unit + 1] - starts[unit]
-        gain = 0.0
-        for a in range(size):
-            correlation = table[CORRELATION, first + a]
-            for inner in range(n_rows):
-                correlation += work[inner, first + a] * work[inner, width]
-            for b in range(a + 1):
-                entry = schur_blocks[position]
-                position += 1
-                for inner in range(n_rows):
-                    entry += work[inner, first + a] * work[inner, first + b]
-                for inner in range(b):
-                    entry -= work[longest + a, inner] * work[longest + b, inner]
-                if b < a:
-                    work[longest + a, b] = entry * work[longest + b, b]
-                    correlation -= work[longest + a, b] * work[longest + b, size]
-                else:
-                    work[longest + a, a] = (
-                        1.0 / math.sqrt(entry) if entry > scratch[FLOOR, first + a] else 0.0
-                    )
-            work[longest + a, size] = correlation * work[longest + a, a]
-            gain += work[longest + a, size] * work[longest + a, size]
-        value = (gain - subtract) * divide
-        if value > scratch[SCORE, unit]:
-            scratch[SCORE, unit], scratch[SLOT, unit] = value, slot
+    return n_rows, cost
 
 
 @helper
-def _schur_blocks(
-    table: Floats, members: Indices, gram: Floats, starts: Indices, blocks: Floats, schur_blocks: Floats
+def _score_groups(
+    table: Floats,
+    members: Indices,
+    gram: Floats,
+    starts: Indices,
+    owners: Indices,
+    n_fixed: int,
+    scratch: Floats,
+    blocks: Floats,
+    work: Floats,
+    swap: bool,
+    relative: bool,
 ) -> None:
-    """Each group's block of the Schur complement. `gram[i]` is the row of G for the member column i."""
-    for position in range(len(blocks)):
-        schur_blocks[position] = blocks[position]
-    for row in range(MEMBER, MEMBER + members[N_COLUMNS]):
-        member = members[row]
-        position = 0
+    """`score` for groups. A group's gain is ‖K⁻¹c‖², where KKᵀ is its block of the Schur complement."""
+    end, last = MEMBER + members[N_COLUMNS], len(work) - 1
+    position = 0
+    for unit in range(len(starts) - 1):
+        for a in range(starts[unit], starts[unit + 1]):
+            for b in range(starts[unit], a + 1):
+                entry = blocks[_GRAM, position]
+                for row in range(MEMBER, end):
+                    entry -= table[row, a] * gram[members[row], b]
+                blocks[_PRESENT, position] = entry
+                position += 1
+
+    # The first turn drops nothing. It scores additions, and leaves each group's present K.
+    for row in range(MEMBER - 1, end if swap else MEMBER):
+        slot = owners[members[row]] if row >= MEMBER else -1
+        seen = 0 <= slot < n_fixed
+        for other in range(MEMBER, row):
+            seen |= owners[members[other]] == slot
+        if seen:
+            continue
+        n_rows, cost = _drop_group(table, members, owners, slot, work)
+        subtract, divide = (0.0, 1.0 / cost) if relative and cost > 0 else (cost, 1.0)
+        begin = 0
         for unit in range(len(starts) - 1):
-            for a in range(starts[unit], starts[unit + 1]):
-                for b in range(starts[unit], a + 1):
-                    schur_blocks[position] -= table[row, a] * gram[member, b]
-                    position += 1
+            first, size = starts[unit], starts[unit + 1] - starts[unit]
+            # A drop only enlarges the block, so the present K bounds the gain, and rules most swaps out.
+            for attempt in range(0 if slot >= 0 else 1, 2):
+                kind = _SWAPPED_ROOT if attempt == 1 and slot >= 0 else _PRESENT_ROOT
+                gain, here, collinear = 0.0, begin, False
+                for a in range(size):
+                    correlation, there = work[last, first + a], begin
+                    for b in range(a + 1):
+                        if attempt == 1:
+                            entry = blocks[_PRESENT, here + b]
+                            for inner in range(n_rows):
+                                entry += work[inner, first + a] * work[inner, first + b]
+                            for inner in range(b):
+                                entry -= blocks[kind, here + inner] * blocks[kind, there + inner]
+                            # The diagonal holds reciprocals, and 0 for a collinear column.
+                            if b < a:
+                                blocks[kind, here + b] = entry * blocks[kind, there + b]
+                            elif entry > scratch[FLOOR, first + a]:
+                                blocks[kind, here + a] = 1.0 / math.sqrt(entry)
+                            else:
+                                blocks[kind, here + a] = 0.0
+                            there += b + 1
+                        if b < a:
+                            correlation -= blocks[kind, here + b] * scratch[PIVOT, b]
+                    scratch[PIVOT, a] = correlation * blocks[kind, here + a]
+                    gain += scratch[PIVOT, a] * scratch[PIVOT, a]
+                    collinear |= blocks[kind, here + a] == 0
+                    here += a + 1
+                value = (gain - subtract) * divide
+                if not value > scratch[SCORE, unit] and not collinear:
+                    break
+                if attempt == 1 and swap == (slot >= 0) and value > scratch[SCORE, unit]:
+                    scratch[SCORE, unit], scratch[SLOT, unit] = value, slot
+            begin += size * (size + 1) // 2
 
 
 @kernel
@@ -157,18 +189,13 @@ def score(
     """
     for unit in range(len(starts) - 1):
         scratch[SCORE, unit] = _NEVER
+    n_turns = members[N_COLUMNS] if swap else 1
     if blocks is not None:
-        _schur_blocks(table, members, gram, starts, blocks[0], blocks[1])
-    for row in range(MEMBER, MEMBER + (members[N_COLUMNS] if swap else 1)):
+        _score_groups(table, members, gram, starts, owners, n_fixed, scratch, blocks, work, swap, relative)
+        n_turns = 0
+    for row in range(MEMBER, MEMBER + n_turns):
         slot = owners[members[row]] if swap else -1
         if swap and slot < n_fixed:
-            continue
-        if blocks is not None:
-            seen = False
-            for other in range(MEMBER, row):
-                seen |= owners[members[other]] == slot
-            if not seen:
-                _score_group_swaps(table, members, owners, slot, relative, scratch, starts, blocks[1], work)
             continue
         # Adding is swapping for a member that is worth nothing and explains nothing.
         source = row if swap else SCHUR
@@ -201,7 +228,7 @@ def move(
     unit: int,
     enter: bool,
 ) -> bool:
-    """Sweep a unit's columns in or out, passing over collinear ones. Says whether precision suffered."""
+    """Sweep a unit's columns in or out, passing over collinear ones. Says whether one was nearly so."""
     width = gram.shape[1]
     shaky = False
     before = members[N_COLUMNS]
@@ -233,8 +260,8 @@ def move(
                 table[found, j] = table[end, j]
             members[found] = members[end]
             members[N_COLUMNS] -= 1
-            shaky |= not 0 < -head * gram[column, column] < _SHAKY
         inverse = 1.0 / head
+        shaky |= not 0 < (inverse if enter else -head) * gram[column, column] < _SHAKY
         table[CORRELATION, width] -= 0.5 * table[CORRELATION, column] * inverse * table[CORRELATION, column]
         for row in range(end):
             if row != SCHUR:
@@ -278,7 +305,8 @@ def search(
     """Minimise the model over subsets of at most `size` free units, beside the first `n_fixed` units.
 
     From the origin's subset, add and swap units while that helps. Then escape: drop a few units, regrow
-    without them, and descend again. End when `patience` escapes in a row fail, or the value is at `floor`.
+    without them, and descend again. End when `patience` escapes in a row fail, when five times as many
+    have been made, or when the value is down to `floor`.
 
     Each row of `found` receives coefficients and then their value: first the best subset, then the origin's
     `n_trials` best swaps whether they help or not, then the best other subsets met on the way.
@@ -295,14 +323,14 @@ def search(
             members[end] = column
             end += 1
     members[N_COLUMNS] = end - MEMBER
-    best = np.inf
+    best, swing, trust = np.inf, 0.0, 1e-6
     stale, fresh = True, False  # The tableau must be rebuilt from G. It has not moved since it was.
     tried = tried_slot = -1  # The trial swap that is in place.
-    to_drop = n_tried = failures = moves = 0
+    to_drop = n_tried = failures = escapes = moves = 0
     ban = 1  # Units whose BARRED entry equals this may not enter, so raising it frees them all.
     banned = False
     random = seed % 2147483646 + 1
-    for _ in range(4 * (size + n_trials) + (patience + 1) * (50 * size + 200)):
+    for _ in range(4 * (size + n_trials) + (5 * patience + 1) * (50 * size + 200)):
         value = table[CORRELATION, width]
         full = members[N_UNITS] >= size
         leaving = entering = report = -1
@@ -349,8 +377,12 @@ def search(
         else:
             settled = True
 
+        # Rounding grows with the largest value passed through, and without bound near collinearity.
+        # A gain that it could explain needs a rebuild.
+        swing = math.fabs(value) if fresh or math.fabs(value) > swing else swing
         improved = settled and not banned and value < best - tolerance
-        if improved and fresh:
+        trusted = fresh or value < best - trust * swing
+        if improved and trusted:
             report = 0
         if report >= 0:
             for column in range(width):
@@ -365,13 +397,14 @@ def search(
             fresh, stale = stale, False
             for position in range(-1 if leaving >= 0 else 0, n_entering):
                 unit = leaving if position < 0 else int(scratch[QUEUE, position])
-                stale |= move(table, members, gram, starts, n_fixed, scratch, unit, position >= 0)
+                if move(table, members, gram, starts, n_fixed, scratch, unit, position >= 0):
+                    stale, trust = stale or position < 0, np.inf
             if fresh:
                 stale = _add_origin(table, members, scratch)
         elif banned:
             ban, banned = ban + 1, False
-        elif improved and not fresh:
-            stale = True  # Believe an improvement only on a fresh tableau.
+        elif improved and not trusted:
+            stale = True
         else:
             # Save the tableau if it is the best, and otherwise go back to the best.
             best, failures, source = (value, 0, 0) if improved else (best, failures + 1, 1)
@@ -379,10 +412,13 @@ def search(
                 memberships[1 - source, row] = memberships[source, row]
                 for column in range(width + 1):
                     tables[1 - source, row, column] = tables[source, row, column]
-            if failures >= patience or best <= floor or members[N_UNITS] == 0 or stop[0] != 0:
+            escapes += 1
+            if failures >= patience or escapes > 5 * patience or best <= floor:
+                return
+            if members[N_UNITS] == 0 or stop[0] != 0:
                 return
             random = random * 48271 % 2147483647
-            deepest = 4 + size // 8
+            deepest = 4 + size // 8 if size < 48 else 10
             to_drop, moves = 1 + random % (members[N_UNITS] if members[N_UNITS] < deepest else deepest), 0
 
 

@@ -1,0 +1,18 @@
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = {
+    f"{page.name} {number}": code
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL), 1)
+}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example_runs_and_fits_a_model(name):
+    variables = {}
+    exec(EXAMPLES[name], variables)
+    assert variables["model"].support_.any()
