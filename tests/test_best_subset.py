@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -167,6 +168,8 @@ def test_escapes_improve_on_swaps():
         [7.5, 2, 7.5, -1, 2, 0],
         [(0, "b"), (0, "a"), (0, "b"), (1, "a"), (0, "a"), (2, "z")],
         [[0, 2], [4, 1]],
+        {"u": 0, "t": "a", "s": 1, "r": "b", "q": "a", "p": "b"},
+        pd.Series({"u": 0, "t": 5, "s": 1, "r": 2, "q": 5, "p": 2}),
         {"first": ["p", "r"], "second": ["q", 4], "third": ["s"]},
     ],
 )
@@ -205,3 +208,67 @@ def test_warm_start_respects_k_and_never_loses_ground(loss, p):
     first = model.certificate_.objective
     assert model.set_params(solver=SubsetSearch(0)).fit(X * 3 + 1, y).certificate_.objective <= first + 1e-12
     assert model.set_params(k=2).fit(X, y).support_.sum() == 2
+
+
+@pytest.mark.parametrize("mean", [3, 300, 9000])
+@pytest.mark.parametrize("seed", range(8))
+def test_sparse_close_columns_away_from_zero(mean, seed):
+    first, hidden, noise, other = np.random.default_rng(seed).normal(size=(4, 80))
+    X = np.column_stack([first, first + 1e-5 * hidden, other]) + mean
+    y = hidden + 0.3 * noise + 30 * first
+    best = Objective("squared", np.column_stack([X[:, 0] - mean, (X[:, 1] - X[:, 0]) * 1e5]), y).brute_force(
+        2
+    )
+    certificate = fewest.BestSubsetRegressor(2).fit(sparse.csc_array(X), y).certificate_
+    assert certificate.objective == pytest.approx(best, rel=1e-7)
+    assert certificate.lower_bound <= best
+
+
+@pytest.mark.parametrize("mean", [1e9, 1e11, 1e13])
+@pytest.mark.parametrize("k", [1, 8])
+def test_bound_holds_for_a_response_far_from_zero(mean, k):
+    for seed in range(10):
+        X, y = simulate(seed, p=8)
+        best = Objective("squared", X, (y + mean) - mean).brute_force(k)
+        assert fewest.BestSubsetRegressor(k).fit(X, y + mean).certificate_.lower_bound <= best
+
+
+@pytest.mark.parametrize("ridge", [0.0, 0.3])
+def test_one_feature_is_proved_best(ridge):
+    X, y = simulate(0, p=500)
+    certificate = fewest.BestSubsetRegressor(1, ridge=ridge, standardize=False).fit(3 * X, y).certificate_
+    assert certificate.status == "optimal"
+    assert certificate.lower_bound <= Objective(
+        "squared", 3 * X, y, ridge=ridge, standardize=False
+    ).brute_force(1)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_warm_start_from_other_data_does_no_harm(seed):
+    X, y = simulate(seed, "logistic", n=60, p=8, noise=0.5)
+    model, best = fewest.BestSubsetClassifier(8, warm_start=True), Objective("logistic", X, y).brute_force(8)
+    for table, labels in [(X, y), (100 * X, y), (X, 1 - y)]:
+        assert model.fit(table, labels).certificate_.objective == pytest.approx(best, rel=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:Separation")
+@pytest.mark.parametrize("ridge", [0.0, 0.01])
+@pytest.mark.parametrize("seed", range(20))
+def test_offsets_that_saturate_the_loss(ridge, seed):
+    X, y = simulate(seed, "logistic", n=60, p=6)
+    offset = 100 * np.random.default_rng(seed).standard_normal(60)
+    model = fewest.BestSubsetClassifier(6, ridge=ridge).fit(X, y, offset=offset)
+    w, b = cp.Variable(6), cp.Variable()
+    losses = cp.logistic(cp.multiply(1 - 2 * y, X / X.std(axis=0) @ w + b + offset))
+    best = cp.Problem(cp.Minimize(cp.sum(losses) / 60 + ridge / 2 * cp.sum_squares(w))).solve(
+        solver="CLARABEL"
+    )
+    assert model.certificate_.objective == pytest.approx(best, rel=1e-6, abs=1e-7)
+
+
+@pytest.mark.parametrize("solver", ["auto", "iht"])
+def test_nothing_to_fit(solver):
+    X, y = simulate(0)
+    for k, table in [(2, np.zeros_like(X)), (0, X)]:
+        model = fewest.BestSubsetRegressor(k, solver=solver, fit_intercept=False).fit(table, y, np.arange(80))
+        assert model.certificate_.objective == pytest.approx(np.average(y**2, weights=np.arange(80)) / 2)

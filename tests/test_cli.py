@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,7 @@ def test_fit_gives_the_estimators_model(tmp_path, loss, k):
         ("a,Y\n1,2\n", "Did you mean 'Y'"),
         ("a;y\n1;2\n", "separated by commas"),
         ("a,a,y\n1,2,3\n", "Two columns are named 'a'"),
-        (",a,y\n1,2,3\n", "Column 1 has no name"),
+        ("a,,y\n1,2,3\n", "Column 2 has no name"),
         ("a,y\n1,2\n\n,3\n", "'a' is empty in row 4"),
         ("a,y\n1,2\nlow,3\n", "'a' holds 'low' in row 3"),
         ("a,y\n1,2\n2,NA\n3,2\n", "'y' holds 'NA' in row 3"),
@@ -68,6 +69,22 @@ def test_bad_file_gets_one_line(tmp_path, text, message):
     assert message in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert not result.stdout
+
+
+def test_row_names_odd_headers_and_spaces(tmp_path):
+    (tmp_path / "table.csv").write_text(
+        '"",^a$,*,"size ""in""",y\nu, 1,0,+3,2\nv, 2,1,1,7\n\nw, 4,0,0,1\nx, 0,5,2,3\n'
+    )
+    result = run("fit", tmp_path / "table.csv", "--target", "y", "--k", 3, "--json")
+    printed = json.loads(result.stdout)
+    assert printed["features"] == ["^a$", "*", 'size "in"']
+    X = np.array([[1, 0, 3], [2, 1, 1], [4, 0, 0], [0, 5, 2]])
+    assert X @ printed["coefficients"] + printed["intercept"] == pytest.approx([2, 7, 1, 3])
+    assert "row names" in result.stderr
+
+
+def test_version():
+    assert run("--version").stdout == f"fewest {version('fewest')}\n"
 
 
 def test_help_loads_no_numerical_library():

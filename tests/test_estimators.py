@@ -147,3 +147,52 @@ def test_bad_argument_is_named(name, value):
 def test_bad_penalty_is_named(penalty, solver, message):
     with pytest.raises(ValueError, match=message):
         fewest.SparseRegressor(penalty, solver=solver).fit(*simulate(0))
+
+
+def test_series_are_matched_by_name():
+    X, y = simulate(0, p=3, k=3)
+    frame = pd.DataFrame(X, columns=list("abc"))
+    keep, weights = pd.Series({"c": True, "a": False, "b": False}), pd.Series({"c": 0.0, "a": 1.0, "b": 1.0})
+    assert fewest.BestSubsetRegressor(0, keep=keep).fit(frame, y).selected_features_.tolist() == ["c"]
+    assert fewest.SparseRegressor(L1(100.0, weights)).fit(frame, y).selected_features_.tolist() == ["c"]
+    with pytest.raises(ValueError, match="no entry for column 'b'"):
+        fewest.SparseRegressor(L1(1.0, weights[:2])).fit(frame, y)
+    with pytest.raises(ValueError, match="looks like a mask"):
+        fewest.BestSubsetRegressor(0, keep=[0, 0, 1]).fit(frame, y)
+
+
+@pytest.mark.parametrize("labels", [[0, 1, 2], [1, 2, 3], ["a", 1, 2.5]])
+def test_columns_labelled_by_numbers_are_matched_too(labels):
+    X, y = simulate(0, p=3)
+    frame = pd.DataFrame(X, columns=labels)
+    model = fewest.BestSubsetRegressor(3).fit(frame, y)
+    assert_allclose(model.predict(frame[labels[::-1]]), model.predict(X))
+
+
+def test_index_that_is_another_columns_name_is_refused():
+    X, y = simulate(0, p=3)
+    with pytest.raises(ValueError, match="one column's index and another's name"):
+        fewest.BestSubsetRegressor(1, keep=[2]).fit(pd.DataFrame(X, columns=[1, 2, 3]), y)
+
+
+def test_sparse_pandas_columns():
+    X, y = simulate(0, p=3)
+    frame = pd.get_dummies(pd.Series(np.digitize(X[:, 0], [-1, 0, 1])), sparse=True).assign(other=X[:, 1])
+    expected = fewest.BestSubsetRegressor(3).fit(frame.to_numpy(float), y).coef_
+    assert_allclose(fewest.BestSubsetRegressor(3).fit(frame, y).coef_, expected)
+
+
+def test_balancing_classes_does_not_make_noise_significant():
+    sizes = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(500, 50)), rng.random(500) < 0.05
+        sizes.append(fewest.BestSubsetClassifier(class_weight="balanced").fit(X, y).k_)
+    assert sum(sizes) <= 2
+
+
+def test_score_takes_the_offset():
+    X, y = simulate(0, noise=0.0)
+    offset = np.arange(80.0)
+    model = fewest.BestSubsetRegressor(3).fit(X, y + offset, offset=offset)
+    assert model.score(X, y + offset, offset=offset) == pytest.approx(1)

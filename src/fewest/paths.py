@@ -40,20 +40,26 @@ class Path:
             axes = pyplot.subplots(layout="constrained")[1]
         order, used = np.argsort(self.grid), np.unique(self.coefs.indices)
         coefs = self.coefs[:, used].toarray()[order]
-        lines = axes.plot(self.grid[order], coefs, marker=".")
-        largest = np.argsort(-np.abs(coefs).max(axis=0))[:10]
-        names = [f"x{j}" if self.feature_names is None else self.feature_names[j] for j in used[largest]]
-        legend = axes.legend([lines[i] for i in largest], names, loc="center left", bbox_to_anchor=(1, 0.5))
+        # The features that stay longest get a colour and a name.
+        ranking = np.argsort(-np.count_nonzero(coefs, axis=0), kind="stable")
+        named, others = ranking[:10], ranking[10:]
+        axes.plot(self.grid[order], coefs[:, others], color="0.8", linewidth=1)
+        lines = axes.plot(self.grid[order], coefs[:, named], marker=".")
+        names = [f"x{j}" if self.feature_names is None else self.feature_names[j] for j in used[named]]
+        legend = axes.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5))
         for text in legend.get_texts():
             text.set_parse_math(False)
         axes.set(xlabel=self.strength, ylabel="coefficient")
-        axes.locator_params(axis="x", integer=self.grid.dtype.kind == "i")
+        if self.grid.dtype.kind == "i":
+            axes.locator_params(axis="x", integer=True)
+        elif self.grid.min() > 0:
+            axes.set_xscale("log")
         return axes
 
 
 def largest_size(problem: Problem) -> int:
     """The largest size that a criterion may choose: n / log n, with a degree of freedom left over."""
-    n = problem.rows.sample_size
+    n = problem.rows.effective_size
     if n <= 2:
         return 0
     return max(0, min(int(n / math.log(n)), int(n) - 2 - len(problem.keep), _n_choices(problem)))
@@ -65,8 +71,8 @@ def choose_size(problem: Problem, solver: Solver, settings: Settings) -> tuple[i
     The criterion is the deviance, plus log n for each coefficient and 2 log p for each choice among p.
     """
     rows, cap = problem.rows, largest_size(problem)
-    per_coefficient, per_choice = math.log(rows.sample_size), 2 * math.log(max(_n_choices(problem), 1))
-    perfect = rows.loss.deviance(100 * problem.null.resolution, rows.sample_size)
+    per_coefficient, per_choice = math.log(rows.effective_size), 2 * math.log(max(_n_choices(problem), 1))
+    perfect = rows.loss.deviance(100 * problem.null.resolution, rows.effective_size)
     solutions: list[Solution] = []
     criteria: list[float] = []
     while len(solutions) <= cap:
@@ -82,8 +88,8 @@ def choose_size(problem: Problem, solver: Solver, settings: Settings) -> tuple[i
             n_coefs = np.isin(solution.features, problem.keep, invert=True).sum()
             price = n_coefs * per_coefficient + size * per_choice
             # Large groups could fit noise exactly with few choices.
-            allowed = n_coefs == size or 2 * n_coefs <= rows.sample_size
-            deviance = max(rows.loss.deviance(float(loss), rows.sample_size), perfect)
+            allowed = n_coefs == size or 2 * n_coefs <= rows.effective_size
+            deviance = max(rows.loss.deviance(float(loss), rows.effective_size), perfect)
             criteria.append(deviance + price if allowed else math.inf)
         hopeless = criteria[-1] > min(criteria) + _HOPELESS * (per_coefficient + per_choice)
         if hopeless or perfect + price >= min(criteria) or settings.out_of_time():

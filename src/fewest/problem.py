@@ -74,6 +74,8 @@ class Rows:
     y: Floats
     weights: Floats
     sample_size: float
+    #: The sample size in criteria. Unlike sample weights, class weights add no information.
+    effective_size: float
     offset: Floats | None = None
 
     def derivatives(self, predictor: Floats) -> tuple[Floats, Floats, Floats]:
@@ -86,7 +88,9 @@ class Rows:
         if self.offset is not None:
             values += slope * self.offset
         weighted = self.weights > 0
-        return float(self.weights[weighted] @ values[weighted])
+        weights, values = self.weights[weighted], values[weighted]
+        # A response far from 0 makes large terms that cancel, so allow for their rounding.
+        return float(weights @ values) - 1e-15 * float(weights @ np.abs(values))
 
     def null_model(self, fit_intercept: bool) -> NullModel:
         intercept = self._best_intercept() if fit_intercept else 0.0

@@ -23,10 +23,11 @@ def read_matrix(X: Any) -> tuple[Any, Features]:
 def linear_predictor(X: Any, features: Features, support: Indices, coefs: Floats, owner: str) -> Floats:
     """X · w for new rows. A frame's columns are matched to `features` by name, if both have names."""
     frame = _as_frame(X)
-    if frame is not None and features.names is not None and (present := _names(frame)) is not None:
+    if frame is not None and features.names is not None and (present := _names(frame)) != features.names:
         if absent := sorted(set(features.names).difference(present)):
             raise ValueError(f"X lacks {len(absent)} of the columns seen in fit, among them {absent[:5]}.")
-        X = frame if present == features.names else frame[:, list(features.names)]
+        positions = {name: index for index, name in enumerate(present)}
+        X = frame[:, [positions[name] for name in features.names]]
     matrix, found = read_matrix(X)
     if found.count != features.count:
         raise ValueError(
@@ -43,25 +44,32 @@ def linear_predictor(X: Any, features: Features, support: Indices, coefs: Floats
 
 
 def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
-    frame = None if isinstance(X, np.ndarray) else nw.from_native(X, eager_only=True, pass_through=True)
+    frame = None if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("X is a lazy frame. Collect it first.")
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def _names(frame: nw.DataFrame[Any]) -> list[str] | None:
-    names = frame.columns
-    return names if all(isinstance(name, str) for name in names) else None
+def _names(frame: nw.DataFrame[Any]) -> list[str]:
+    names = list(map(str, frame.columns))
+    if len(set(names)) < len(names):
+        raise ValueError("Two of X's columns have names that read the same as text.")
+    return names
 
 
 def _frame_values(frame: nw.DataFrame[Any]) -> Any:
     dtypes = frame.schema
     for name, dtype in dtypes.items():
-        if not (dtype.is_numeric() or dtype == nw.Boolean):
+        # Sparse pandas columns are of unknown type, and show what they hold when converted.
+        if not (dtype.is_numeric() or dtype in (nw.Boolean, nw.Unknown)):
             raise ValueError(f"Column {name!r} holds {dtype} values, not numbers. Encode it or leave it out.")
     if not dtypes:
         raise ValueError("X has no columns.")
     values = frame.to_numpy()
+    if values.dtype != object:
+        return values
     # Mixed and nullable types come out as objects.
-    return frame.select(nw.all().cast(nw.Float64)).to_numpy() if values.dtype == object else values
+    return np.column_stack([column.cast(nw.Float64).to_numpy() for column in frame.iter_columns()])
 
 
 def _as_matrix(X: Any) -> Any:

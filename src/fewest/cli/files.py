@@ -1,6 +1,7 @@
 """Reading a table from a file."""
 
 import difflib
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -8,57 +9,75 @@ import polars as pl
 
 def read_table(path: Path, target: str) -> tuple[pl.DataFrame, pl.Series]:
     """The features and the target in a CSV file with a header row and no gaps."""
-    if not path.is_file():
+    if not path.exists():
         raise ValueError(f"There is no file {str(path)!r}.")
+    content = path.read_bytes()
     try:
-        header = pl.read_csv(path, has_header=False, n_rows=1, infer_schema=False, glob=False).row(0)
+        first_line = pl.read_csv(
+            content, has_header=False, n_rows=1, infer_schema=False, truncate_ragged_lines=True
+        )
+        header = [name or "" for name in first_line.row(0)]
         _check_header(header, target)
-        table = pl.read_csv(path, infer_schema_length=None, glob=False)
+        # Numbered columns keep the file's names out of Polars' patterns, in which "*" means all columns.
+        numbers = [str(position) for position in range(len(header))]
+        table = pl.read_csv(content, infer_schema_length=None, new_columns=numbers)
     except pl.exceptions.PolarsError as error:
-        reason = str(error).splitlines()[0]
-        raise ValueError(f"{path.name} cannot be read as comma-separated UTF-8 text: {reason}") from None
+        raise ValueError(
+            f"{path.name} cannot be read. It must be comma-separated UTF-8 text, with no row longer than "
+            f"the header: {str(error).splitlines()[0]}"
+        ) from None
     # A blank line holds no data.
     blank = table.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if blank.all():
         raise ValueError(f"{path.name} has no rows below its header.")
     rows = (~blank).arg_true() + 2
-    table = table.filter(~blank) if blank.any() else table
-    for column in table:
-        _check_column(column, rows, must_be_numbers=column.name != target)
-    if table.width == 1:
+    if not header[0]:
+        print("The first column has no name, so it is set aside as row names.", file=sys.stderr)
+    columns = {
+        name: _as_values(column.alias(name), rows, may_be_words=name == target)
+        for name, column in zip(header, table.filter(~blank) if blank.any() else table, strict=True)
+        if name
+    }
+    response = columns.pop(target)
+    if not columns:
         raise ValueError(f"{path.name} has no column beside the target.")
-    return table.select(table.get_column(name) for name in table.columns if name != target), table[target]
+    return pl.DataFrame(list(columns.values())), response
 
 
-def _check_header(header: tuple[str | None, ...], target: str) -> None:
-    names = [name for name in header if name]
-    if target not in names:
-        if len(names) == 1:
-            raise ValueError(
-                f"The first line must name the columns, separated by commas, but it is {names[0][:60]!r}."
-            )
-        by_case = {name.strip().lower(): name for name in names}
+def _check_header(header: list[str], target: str) -> None:
+    if len(header) == 1 and header != [target]:
+        raise ValueError(
+            f"The first line must name the columns, separated by commas, but it is {header[0][:60]!r}."
+        )
+    if not target or target not in header:
+        by_case = {name.strip().lower(): name for name in header}
         close = [by_case[name] for name in difflib.get_close_matches(target.lower(), by_case)]
-        hint = f"Did you mean {close[0]!r}?" if close else f"The first columns are {names[:8]}."
+        hint = f"Did you mean {close[0]!r}?" if close else f"The first columns are {header[:8]}."
         raise ValueError(f"There is no column {target!r}. {hint}")
-    if len(names) < len(header):
-        position = [bool(name) for name in header].index(False) + 1
-        raise ValueError(f"Column {position} has no name. If it holds row names, remove it.")
-    if len(set(names)) < len(names):
-        repeated = pl.Series(names).filter(pl.Series(names).is_duplicated())[0]
-        raise ValueError(f"Two columns are named {repeated!r}.")
+    if "" in header[1:]:
+        raise ValueError(f"Column {header.index('', 1) + 1} has no name.")
+    names = pl.Series(header)
+    if names.is_duplicated().any():
+        raise ValueError(f"Two columns are named {names.filter(names.is_duplicated())[0]!r}.")
 
 
-def _check_column(column: pl.Series, rows: pl.Series, *, must_be_numbers: bool) -> None:
-    """`rows` numbers each value as a spreadsheet would, with the header as row 1."""
+def _as_values(column: pl.Series, rows: pl.Series, *, may_be_words: bool) -> pl.Series:
+    """The column as numbers, booleans or words. `rows` numbers its values, with the header as row 1."""
     if column.has_nulls():
-        raise ValueError(f"Column {column.name!r} is empty in row {rows[column.is_null().arg_true()[0]]}.")
-    if column.dtype == pl.Boolean:
-        return
-    bad = ~column.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+        raise ValueError(f"Column {column.name!r} is empty in row {rows[column.is_null().arg_max() or 0]}.")
+    if column.dtype == pl.Boolean or column.dtype.is_integer():
+        return column
+    numbers = column
+    if column.dtype == pl.String:
+        column = column.alias("").str.strip_chars().alias(column.name)
+        numbers = column.cast(pl.Float64, strict=False)
+    bad = ~numbers.alias("").is_finite().fill_null(False)
     # A target of words is a list of classes, but one word among numbers is a slip.
-    if bad.any() and (must_be_numbers or not bad.all()):
+    if may_be_words and bad.all():
+        return column
+    if bad.any():
         first = bad.arg_true()[0]
         raise ValueError(
             f"Column {column.name!r} holds {column[first]!r} in row {rows[first]}, not a finite number."
         )
+    return numbers

@@ -119,9 +119,9 @@ class Design(ABC):
         """Coefficients of X's columns, as coefficients of Z's."""
         return np.divide(coefs, self.inverse_scale, out=np.zeros_like(coefs), where=self.inverse_scale > 0)
 
-    def _distant_columns(self) -> Mask:
-        """The columns for which centring after a product, and not before it, would cost over four digits."""
-        return np.square(self.center * self.inverse_scale) > 1e8 * self.norms
+    def _distant_columns(self, spreads: float) -> Mask:
+        """The columns whose centre is over this many standard deviations from 0."""
+        return np.square(self.center * self.inverse_scale) > spreads * spreads * self.norms
 
 
 def _first_bad_column(shift: Floats, sums: Floats, squares: Floats) -> int | None:

@@ -92,7 +92,7 @@ class DenseDesign(Design):
             return (block @ block.T) * float(weights[0])
         roots = np.sqrt(weights)
         gram = np.zeros((self.n_features, self.n_features))
-        step = max(1024, 2 * _TILE // self.n_features)
+        step = max(1024, 2 * _TILE // max(self.n_features, 1))
         for top in range(0, self.n_rows, step):
             weighted = block[:, top : top + step] * roots[top : top + step]
             gram += weighted @ weighted.T
@@ -147,7 +147,8 @@ class DenseDesign(Design):
 
     @cached_property
     def _far_from_zero(self) -> bool:
-        return bool(self._distant_columns().any())
+        """Whether centring after a product, and not before it, would cost over four digits."""
+        return bool(self._distant_columns(1e4).any())
 
     @cached_property
     def _suits_blas(self) -> bool:

@@ -113,8 +113,11 @@ class SparseDesign(Design):
 
     @cached_property
     def _near_zero(self) -> tuple[Any, Floats]:
-        """The matrix and its centres, with distant columns centred outright, as they are all but full."""
-        shift = self.center * self._distant_columns()
+        """The matrix and its centres, with distant columns centred outright.
+
+        A Gram matrix would lose digits on them that tell close columns apart, and they are all but full.
+        """
+        shift = self.center * self._distant_columns(2.0)
         if not shift.any():
             return self.matrix, self.center
         ones = sparse.csc_array(np.ones((self.n_rows, 1)))

@@ -103,8 +103,8 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"penalty must be an object from fewest.penalties, got {self.penalty!r}.")
         return L1(0.01) if self.penalty is None else self.penalty, False
 
-    def _response(self, y: Any, weights: Floats) -> tuple[Floats, Floats, Array | None]:
-        """y as the loss takes it, the final row weights, and the classes."""
+    def _response(self, y: Any, weights: Floats) -> tuple[Floats, Floats | None, Array | None]:
+        """y as the loss takes it, each row's class weight if there are any, and the classes."""
         raise NotImplementedError
 
     def _describe_loss(self) -> str:
@@ -121,7 +121,9 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
     def _settings(self) -> Settings:
         limit = math.inf if self.time_limit is None else real_number("time_limit", self.time_limit)
         seed = self.random_state
-        if not isinstance(seed, int):
+        if isinstance(seed, np.random.Generator):
+            seed = seed.integers(2**31)
+        elif not isinstance(seed, int):
             seed = check_random_state(seed).randint(2**31)
         return Settings(
             tol=real_number("tol", self.tol),
@@ -140,18 +142,22 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
         )
         matrix, features = read_matrix(X)
         n_rows = matrix.shape[0]
-        response, weights, classes = self._response(y, read_weights(sample_weight, n_rows))
-        sample_size = float(weights.sum())
+        counts = read_weights(sample_weight, n_rows)
+        response, factors, classes = self._response(y, counts)
+        weights = counts if factors is None else counts * factors
+        sample_size = effective_size = float(weights.sum())
+        if factors is not None:
+            effective_size *= sample_size / float(weights @ factors)
         automatic_ridge = isinstance(self.ridge, str) and self.ridge == "auto"
-        if (open_size or automatic_ridge) and sample_size < min(2, int(np.count_nonzero(weights))):
+        if (open_size or automatic_ridge) and counts.sum() < min(2, int(np.count_nonzero(counts))):
             raise ValueError(
-                f"The weights sum to {sample_size:.3g}, but weights count rows, and k=None and ridge='auto' "
+                f"The weights sum to {counts.sum():.3g}, but weights count rows, and k=None and ridge='auto' "
                 "need the sample size. Rescale them to sum to the number of rows: "
                 "sample_weight * len(sample_weight) / sample_weight.sum()."
             )
         ridge = 1 / sample_size if automatic_ridge else real_number("ridge", self.ridge)
         offsets = None if offset is None else read_numbers("offset", offset, n_rows)
-        rows = Rows(loss, response, weights / sample_size, sample_size, offsets)
+        rows = Rows(loss, response, weights / sample_size, sample_size, effective_size, offsets)
         keep = np.empty(0, dtype=np.intp) if self.keep is None else features.locate(self.keep, "keep")
         penalty = penalty.bind(features, keep)
         null = rows.null_model(fit_intercept)

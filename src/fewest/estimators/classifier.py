@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_expit
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from fewest._arrays import Array, Floats
 from fewest._checks import real_number
@@ -60,6 +61,11 @@ class SparseClassifier(ClassifierMixin, SparseModel):  # type: ignore[misc]
         logarithms: Floats = log_expit(np.outer(self.decision_function(X, offset), [-1.0, 1.0]))
         return logarithms
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The share of rows that are predicted rightly."""
+        predicted = self.predict(X, offset)
+        return float(accuracy_score(read_labels(y, len(predicted)), predicted, sample_weight=sample_weight))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -69,7 +75,7 @@ class SparseClassifier(ClassifierMixin, SparseModel):  # type: ignore[misc]
         negative, positive = self.classes_.tolist()
         return f"{super()._describe_loss()}, log odds of {positive!r} against {negative!r}"
 
-    def _response(self, y: Any, weights: Floats) -> tuple[Floats, Floats, Array]:
+    def _response(self, y: Any, weights: Floats) -> tuple[Floats, Floats | None, Array]:
         labels = read_labels(y, len(weights))
         classes = np.unique(labels[weights > 0])
         if len(classes) == 1:
@@ -79,9 +85,10 @@ class SparseClassifier(ClassifierMixin, SparseModel):  # type: ignore[misc]
                 raise ValueError("Unknown label type: y is continuous. A regressor fits such a response.")
             raise ValueError(f"Only binary classification is supported, but y has {len(classes)} classes.")
         positive = labels == classes[1]
+        factors = None
         if self.class_weight is not None:
-            weights = weights * self._class_weights(classes, positive, weights)[positive.astype(np.intp)]
-        return np.where(positive, 1.0, -1.0), weights, classes
+            factors = self._class_weights(classes, positive, weights)[positive.astype(np.intp)]
+        return np.where(positive, 1.0, -1.0), factors, classes
 
     def _class_weights(self, classes: Array, positive: Array, weights: Floats) -> Floats:
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":

@@ -2,6 +2,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 
 from fewest._arrays import Floats
 from fewest.estimators.base import SparseModel
@@ -63,8 +64,12 @@ class SparseRegressor(RegressorMixin, SparseModel):  # type: ignore[misc]
     def predict(self, X: Any, offset: Any = None) -> Floats:
         return self._linear_predictor(X, offset)
 
-    def _response(self, y: Any, weights: Floats) -> tuple[Floats, Floats, None]:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """R² of the predictions."""
+        return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
+
+    def _response(self, y: Any, weights: Floats) -> tuple[Floats, None, None]:
         response = read_numbers("y", y, len(weights))
         if 0 < np.abs(response).max() < 1e-130:
             raise ValueError("y has values too small to square. Change its units.")
-        return response, weights, None
+        return response, None, None

@@ -7,7 +7,7 @@ from fewest.problem import Certificate
 
 _MEANINGS = {
     "optimal": "proved best, to within the tolerance",
-    "local": "the search found no better model, but none is ruled out within the gap",
+    "local": "the search found no better model, and any that exists is better by at most the gap",
     "unproved": "the solver settled, with no bound to show that it is best",
     "stopped": "a limit ended the search",
 }

@@ -68,4 +68,6 @@ def read_labels(y: Any, n_rows: int) -> Array:
                 raise ValueError(f"y has no label in row {row}: it is {item}.")
         if len({isinstance(item, str) for item in items}) > 1:
             raise ValueError("y mixes text labels with other kinds.")
+        if not isinstance(items[0], str):
+            return np.array(items.tolist())
     return labels

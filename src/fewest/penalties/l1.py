@@ -17,7 +17,11 @@ class L1(Penalty):
         self.weights = weights
 
     def bind(self, features: Features, keep: Indices) -> Self:
-        weights = np.ones(features.count) if self.weights is None else np.array(self.weights, np.float64)
+        weights = np.ones(features.count)
+        if self.weights is not None:
+            weights = np.array(
+                [] if np.isscalar(self.weights) else features.align(self.weights, "weights"), float
+            )
         if weights.shape != (features.count,) or not (weights >= 0).all():
             raise ValueError(f"L1's weights must be {features.count} numbers of at least 0, one a feature.")
         weights[keep] = 0.0

@@ -1,6 +1,6 @@
 """The features of a table, and how a caller refers to them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,12 +24,29 @@ class Features:
 
     def locate(self, chosen: Any, argument: str) -> Indices:
         """Sorted positions of the features given by index, by name or as a mask."""
-        items = list(chosen) if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]
+        items = as_list(chosen) if isinstance(chosen, Iterable) and not isinstance(chosen, str) else [chosen]
         if items and all(isinstance(item, bool | np.bool_) for item in items):
             if len(items) != self.count:
                 raise ValueError(f"{argument} is a mask of length {len(items)}, for {self.count} features.")
-            return np.flatnonzero(items)
+            return np.flatnonzero(self.align(chosen, argument))
+        if len(items) == self.count > 2 and all(item in (0, 1) for item in items):
+            raise ValueError(f"{argument} looks like a mask of 0 and 1. Give True and False, or indices.")
         return np.array(sorted({self._position(item, argument) for item in items}), dtype=np.intp)
+
+    def align(self, values: Any, argument: str) -> list[Any]:
+        """One value for each feature. A dict, or a pandas Series indexed by name, is matched by name."""
+        if not hasattr(values, "items"):
+            return as_list(values)
+        pairs = list(values.items())
+        if not isinstance(values, Mapping) and (
+            self.names is None or not any(isinstance(key, str) for key, _ in pairs)
+        ):
+            return as_list(values)
+        by_position = {self._position(key, argument): value for key, value in pairs}
+        for index in range(self.count):
+            if index not in by_position:
+                raise ValueError(f"{argument} has no entry for {self.describe(index)}.")
+        return [by_position[index] for index in range(self.count)]
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -46,4 +63,17 @@ class Features:
                 f"{argument} holds {item!r}, which is neither a column name "
                 f"nor an index from 0 to {self.count - 1}."
             )
+        if self._positions.get(str(item), item) != item:
+            raise ValueError(
+                f"{argument} holds {item}, which is one column's index and another's name. "
+                f"Name the column as text, such as '{item}'."
+            )
         return int(item)
+
+
+def as_list(values: Any) -> list[Any]:
+    """The items of a list, an array or a series, as Python objects."""
+    for method in ("to_pylist", "tolist"):
+        if hasattr(values, method):
+            return list(getattr(values, method)())
+    return list(values)

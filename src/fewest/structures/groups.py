@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewest._arrays import Floats, Indices
-from fewest.structures.features import Features
+from fewest.structures.features import Features, as_list
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +27,11 @@ class Groups:
             return groups
         if isinstance(groups, str) or not isinstance(groups, Iterable):
             raise ValueError(f"groups must be one label per feature, or lists of features, got {groups!r}.")
-        items = list(
-            groups.values() if isinstance(groups, Mapping) else getattr(groups, "tolist", lambda: groups)()
-        )
-        if isinstance(groups, Mapping) or _are_lists(items, features):
+        items = list(groups.values()) if isinstance(groups, Mapping) else as_list(groups)
+        if _are_lists(items, features):
             labels = _labels_from_lists(items, features)
         else:
-            labels = _labels_from_values(items, features)
+            labels = _labels_from_values(features.align(groups, "groups"), features)
         return cls._from_sizes(np.argsort(labels, kind="stable"), np.bincount(labels))
 
     @classmethod
@@ -74,7 +72,9 @@ def _are_lists(items: list[Any], features: Features) -> bool:
     if len(items) == features.count and kinds == {tuple}:
         # Tuples can be labels too, and only labels repeat.
         return len(set(items)) == len(items) and all(len(item) == 1 for item in items)
-    return any(issubclass(kind, Iterable) and not issubclass(kind, str | bytes) for kind in kinds)
+    return not items or any(
+        issubclass(kind, Iterable) and not issubclass(kind, str | bytes) for kind in kinds
+    )
 
 
 def _labels_from_lists(lists: list[Any], features: Features) -> Indices:

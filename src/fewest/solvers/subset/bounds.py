@@ -25,6 +25,12 @@ def lower_bounds(models: Models) -> Floats:
         if unconstrained or problem.ridge > 0 or working.width < problem.design.n_rows:
             whole = working.restriction.minimize(coefs[-1], 1e-14 if unconstrained else 1e-3)
             bounds = np.fmax(bounds, whole.lower_bound)
+    if 1 in sizes and problem.rows.loss.quadratic and space.groups is None and not len(problem.keep):
+        # Each feature's gain on its own is known in closed form.
+        gradient = problem.null_gradient * space.factors
+        gain = float((gradient / (1 + space.ridge) * gradient).max()) / 2
+        rounding = 1e-9 * problem.null.objective + 10 * np.sqrt(problem.null.resolution) * np.sqrt(gain)
+        bounds[sizes == 1] = problem.null.objective - gain - rounding
     if problem.ridge > 0:
         bounds = np.fmax(bounds, _ridge_bounds(models, bounds))
     return bounds

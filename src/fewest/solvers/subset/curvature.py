@@ -40,14 +40,17 @@ class Curvatures:
         curvature = models.curvatures[index]
         if rows.loss.quadratic:
             return Curvature(restriction.hessian(curvature), 1.0, 0.0)
+        # A row that is confidently wrong has no curvature, and would call for an endless step.
+        squared_slope = models.slopes[index] ** 2
+        curvature = np.maximum(curvature, 0.01 * squared_slope + 1e-100)
         # Near separation a few rows hold all the curvature, though a swap would move the others too.
         weighted = curvature * rows.weights
-        mean = float(weighted.sum()) + 1e-300
+        mean = float(weighted.sum())
         scarcity = _ROWS_PER_MEMBER * int(models.sizes[index]) * float(weighted @ curvature) / mean / mean
         evenness = scarcity / (scarcity + rows.sample_size)
-        if plenty := evenness < _PLENTY:
+        if plenty := evenness < _PLENTY and mean > 1e-8:
             # Curvature fades as a well-predicted row improves, which the squared slope foretells.
-            curvature = np.minimum(1.25 * curvature, (2 * curvature + models.slopes[index] ** 2) / 3)
+            curvature = np.minimum(1.25 * curvature, (2 * curvature + squared_slope) / 3)
         shape = curvature * ((1 - evenness) / mean) + evenness
         hessian = self._gram(shape) * mean
         factors = self._calibration(index, hessian, shape) if plenty else None

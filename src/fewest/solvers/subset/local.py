@@ -23,7 +23,8 @@ def improve(models: Models, pending: list[int], patience: int, searcher: Searche
     restriction, problem = models.working.restriction, models.working.space.problem
     exact, curvatures = problem.rows.loss.quadratic, Curvatures(models)
     changed: set[int] = set()
-    while pending:
+    # Where rounding makes an exact model unreliable, it could go on finding tiny gains.
+    for _ in range(20 if exact else 500):
         objectives = models.objectives[pending]
         tolerances = _NEGLIGIBLE * objectives + problem.null.resolution
         found, plausible = _propose(models, pending, patience, searcher, curvatures, tolerances)
@@ -53,7 +54,9 @@ def improve(models: Models, pending: list[int], patience: int, searcher: Searche
                     again.add(pending[row])
         raised = models.never_rise()
         changed.update(raised)
-        pending = [] if searcher.settings.out_of_time() else sorted(again.union(raised))
+        pending = sorted(again.union(raised))
+        if not pending or searcher.settings.out_of_time():
+            break
     return sorted(changed)
 
 
@@ -73,7 +76,7 @@ def _propose(
     found = np.zeros((len(pending), 1 + n_rivals, working.width + 1))
     found[:, :, -1] = np.inf
     # Escapes get a fixed amount of arithmetic, which only large models and long paths use up.
-    affordable = _ESCAPE_WORK * space.effort / (len(pending) * working.width * working.longest**2)
+    affordable = _ESCAPE_WORK * space.effort / (len(pending) * max(working.width, 1) * working.longest**2)
     means, evenness = np.empty((2, len(pending), 1))
     for row, (index, tolerance) in enumerate(zip(pending, tolerances.tolist(), strict=True)):
         size, objective = int(models.sizes[index]), float(models.objectives[index])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewest._arrays import Floats, Indices
-from fewest.solvers.newton import Evaluation
+from fewest.solvers.newton import Evaluation, Restriction
 from fewest.solvers.subset.shortlist import best_units
 from fewest.solvers.subset.working_set import WorkingSet
 
@@ -32,6 +32,22 @@ class Models:
                 self.replace(index, self.coefs, self, index - 1)
                 replaced.append(index)
         return replaced
+
+    def polish(self) -> None:
+        """Refit with care any model that is not yet at the minimum over its own columns."""
+        restriction = self.working.restriction
+        inside = self.coefs != 0
+        inside[:, : self.working.space.n_fixed] = True
+        descents = np.abs(restriction.descent(self.coefs, self.slopes)) * inside
+        for index in np.flatnonzero(descents.max(axis=1, initial=0.0) > 1e-6).tolist():
+            columns = np.flatnonzero(inside[index])
+            own = Restriction(
+                restriction.problem, restriction.design.take(columns), restriction.ridge[columns]
+            )
+            coefs = np.zeros((1, self.working.width))
+            coefs[0, columns] = own.minimize(self.coefs[index, columns]).coefs
+            self.replace(index, coefs, restriction.evaluate(coefs), 0)
+        self.never_rise()
 
     def shortlist(self, priorities: Floats, length: int) -> None:
         """Move to a working set of the models' own units, and the `length` others of highest priority."""

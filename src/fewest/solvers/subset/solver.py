@@ -95,13 +95,15 @@ def _first_models(space: Space, sizes: Indices, start: Solution | None, penalty:
         if start is not None:
             units = np.union1d(units, space.units_of(coefs.nonzero()[0]))
     working = WorkingSet(space, units)
-    if start is None:
-        packed = np.zeros((1, working.width))
-        packed[:, : problem.fit_intercept] = null.intercept
-        point = Evaluation(np.array([null.objective]), null.slope[None], null.curvature[None])
-    else:
+    if start is not None:
         packed = space.pack(working.features, coefs[working.features], start.intercept)[None]
         point = working.restriction.evaluate(packed)
+        # A start from other data can be worse than none.
+        if point.objectives[0] < null.objective:
+            return Models(working, sizes, packed, point)
+    packed = np.zeros((1, working.width))
+    packed[:, : problem.fit_intercept] = null.intercept
+    point = Evaluation(np.array([null.objective]), null.slope[None], null.curvature[None])
     return Models(working, sizes, packed, point)
 
 
@@ -112,6 +114,8 @@ def _conclude(models: Models, settings: Settings, n_iter: int, status: Status) -
         # An exact fit may hold features that it no longer needs, with coefficients that are only rounding.
         free = models.coefs[:, space.n_fixed :]
         free[free * free < resolution] = 0.0
+    if not problem.rows.loss.quadratic and status != "stopped":
+        models.polish()
     bounds = lower_bounds(models)
     order = working.features.argsort()
     solutions = []

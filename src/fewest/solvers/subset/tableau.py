@@ -328,7 +328,7 @@ def search(
     tried = tried_slot = -1  # The trial swap that is in place.
     to_drop = n_tried = failures = escapes = moves = 0
     ban = 1  # Units whose BARRED entry equals this may not enter, so raising it frees them all.
-    banned = False
+    banned = wild = False
     random = seed % 2147483646 + 1
     for _ in range(4 * (size + n_trials) + (5 * patience + 1) * (50 * size + 200)):
         value = table[CORRELATION, width]
@@ -358,10 +358,14 @@ def search(
             for unit in range(n_fixed, n_units):
                 if scratch[SCORE, unit] > top and scratch[BARRED, unit] != ban and barred[unit] == 0:
                     # Scores that differ only by rounding are ties, and go to the first unit.
-                    entering, top = (
-                        unit,
-                        scratch[SCORE, unit] + 1e-9 * math.fabs(scratch[SCORE, unit]) + tolerance,
-                    )
+                    entering, top = unit, scratch[SCORE, unit]
+                    top += 1e-9 * math.fabs(top) + tolerance
+            if wild and not full:
+                random = random * 48271 % 2147483647
+                unit = n_fixed + random % (n_units - n_fixed)
+                if scratch[SCORE, unit] > 0 and scratch[BARRED, unit] != ban and barred[unit] == 0:
+                    entering = unit
+                wild = False
             if trying:
                 n_tried += 1
             elif full:
@@ -418,6 +422,8 @@ def search(
             if members[N_UNITS] == 0 or stop[0] != 0:
                 return
             random = random * 48271 % 2147483647
+            # Greedy regrowth has few outcomes, so every other escape starts it from a random unit.
+            wild = escapes % 2 == 0
             deepest = 4 + size // 8 if size < 48 else 10
             to_drop, moves = 1 + random % (members[N_UNITS] if members[N_UNITS] < deepest else deepest), 0
 
