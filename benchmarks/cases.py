@@ -74,6 +74,12 @@ def all_cases(seed):
         (100_000, 500, 15, 0.9, "C"),
         (50_000, 500_000, 20, 0.0, "sparse"),
     ]
+    # Each seed has shapes of its own, so that nothing is tuned to them.
+    stretch = np.random.default_rng(seed).uniform(0.9, 1.1, (len(shapes), 2))
+    shapes = [
+        (int(float(f"{n * a:.2g}")), int(float(f"{p * b:.2g}")), *rest)
+        for (n, p, *rest), (a, b) in zip(shapes, stretch, strict=True)
+    ]
     cases = [
         Case(
             f"{n:,} × {p:,}, ρ {rho:g}, {layout}",

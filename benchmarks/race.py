@@ -48,8 +48,8 @@ def race_case(case, peer_python, patience, earlier):
         results = {job: dict(earlier.get(job, {})) for job in ("fit", "path")}
         for job, entries in results.items():
             for name in ["fewest", *(peer for peer in peers if peer not in entries)]:
-                if name.startswith("L0Learn") and job == "path":
-                    # It has one mode, a path, which serves both jobs.
+                # L0Learn has one mode, a path, which serves both jobs. A path includes the size that failed.
+                if job == "path" and (name.startswith("L0Learn") or "failure" in results["fit"][name]):
                     entries[name] = results["fit"][name]
                     continue
                 runs = run_entrant(
@@ -70,9 +70,9 @@ def race_case(case, peer_python, patience, earlier):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", required=True, help="the Python that has the peers")
-    parser.add_argument("--seed", type=int, default=0, help="the seed of the simulated problems")
+    parser.add_argument("--seed", type=int, default=1, help="the seed of the simulated problems")
     parser.add_argument("--only", default="", help="run the cases whose loss and name contain this")
-    parser.add_argument("--patience", type=float, default=90, help="the seconds that an entrant may take")
+    parser.add_argument("--patience", type=float, default=60, help="the seconds that an entrant may take")
     parser.add_argument(
         "--reuse-peers", action="store_true", help="time only fewest, beside the last run's peers"
     )

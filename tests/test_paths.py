@@ -96,3 +96,9 @@ def test_size_counts_groups():
     model = fewest.BestSubsetRegressor(groups=np.arange(300) // 3).fit(X, y)
     assert model.k_ == 2
     assert np.flatnonzero(model.support_).tolist() == [0, 1, 2, 30, 31, 32]
+
+
+def test_huge_weights_do_not_allow_more_features_than_rows():
+    X, y = simulate(0, n=8, p=700)
+    path = fewest.fit_path(fewest.BestSubsetRegressor(ridge=1e-6), X, y, sample_weight=np.full(8, 1e4))
+    assert path.grid.max() == 8

@@ -62,7 +62,9 @@ def largest_size(problem: Problem) -> int:
     n = problem.rows.effective_size
     if n <= 2:
         return 0
-    return max(0, min(int(n / math.log(n)), int(n) - 2 - len(problem.keep), _n_choices(problem)))
+    # However large the weights, more features than rows add nothing.
+    most = min(int(n) - 2 - len(problem.keep), problem.design.n_rows, _n_choices(problem))
+    return max(0, min(int(n / math.log(n)), most))
 
 
 def choose_size(problem: Problem, solver: Solver, settings: Settings) -> tuple[int, Solution]:

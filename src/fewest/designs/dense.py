@@ -1,7 +1,7 @@
 """A NumPy array of any order and numeric type, read in place."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -91,12 +91,9 @@ class DenseDesign(Design):
         if weights.min() == weights.max():
             return (block @ block.T) * float(weights[0])
         roots = np.sqrt(weights)
-        gram = np.zeros((self.n_features, self.n_features))
         step = max(1024, 2 * _TILE // max(self.n_features, 1))
-        for top in range(0, self.n_rows, step):
-            weighted = block[:, top : top + step] * roots[top : top + step]
-            gram += weighted @ weighted.T
-        return gram
+        pieces = (block[:, top : top + step] * roots[top : top + step] for top in range(0, self.n_rows, step))
+        return reduce(np.add, (piece @ piece.T for piece in pieces))
 
     def block_grams(self, members: Indices, starts: Indices, weights: Floats) -> Floats:
         ends = triangle_ends(starts)

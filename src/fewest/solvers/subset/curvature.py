@@ -6,6 +6,7 @@ import numpy as np
 
 from fewest._arrays import Floats
 from fewest.solvers.subset.models import Models
+from fewest.solvers.subset.space import MANY_ROWS
 
 # The rows that each member of a model needs before the Hessian counts for half, against even curvature.
 _ROWS_PER_MEMBER = 4.0
@@ -48,7 +49,7 @@ class Curvatures:
         mean = float(weighted.sum())
         scarcity = _ROWS_PER_MEMBER * int(models.sizes[index]) * float(weighted @ curvature) / mean / mean
         evenness = scarcity / (scarcity + rows.sample_size)
-        if plenty := evenness < _PLENTY and mean > 1e-8:
+        if plenty := evenness < _PLENTY and mean > 1e-8 and models.working.space.n_rows >= MANY_ROWS:
             # Curvature fades as a well-predicted row improves, which the squared slope foretells.
             curvature = np.minimum(1.25 * curvature, (2 * curvature + squared_slope) / 3)
         shape = curvature * ((1 - evenness) / mean) + evenness

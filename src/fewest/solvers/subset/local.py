@@ -9,7 +9,7 @@ from fewest.solvers.subset.curvature import Curvature, Curvatures
 from fewest.solvers.subset.models import Models
 from fewest.solvers.subset.race import race
 from fewest.solvers.subset.searcher import Searcher
-from fewest.solvers.subset.space import Space
+from fewest.solvers.subset.space import MANY_ROWS, Space
 
 # Gains below this share of the objective are not worth a move.
 _NEGLIGIBLE = 1e-11
@@ -110,7 +110,7 @@ def _propose(
 def _rival_counts(space: Space, curvature: Curvature, size: int, objective: float) -> tuple[int, int]:
     """How many single swaps and other subsets to refit. With more rows they cost more, and win less often."""
     trials = others = _RIVALS
-    if space.n_rows >= 1000:
+    if space.n_rows >= MANY_ROWS:
         if objective == space.problem.null.objective:
             return 0, 0
         cheap = space.n_rows < 5000 and size <= 30

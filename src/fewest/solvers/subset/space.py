@@ -11,6 +11,9 @@ from fewest.problem import Problem
 from fewest.solvers.newton import Normalized
 from fewest.structures import Groups
 
+#: From this many rows on, refitting a candidate costs more than refining the model that proposes it.
+MANY_ROWS = 1000
+
 
 class Space(Normalized):
     """A subset problem. Its units are its groups, or without groups its features.
