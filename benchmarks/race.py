@@ -70,7 +70,7 @@ def race_case(case, peer_python, patience, earlier):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", required=True, help="the Python that has the peers")
-    parser.add_argument("--seed", type=int, default=1, help="the seed of the simulated problems")
+    parser.add_argument("--seed", type=int, default=4, help="the seed of the simulated problems")
     parser.add_argument("--only", default="", help="run the cases whose loss and name contain this")
     parser.add_argument("--patience", type=float, default=60, help="the seconds that an entrant may take")
     parser.add_argument(

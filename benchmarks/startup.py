@@ -19,6 +19,8 @@ FITS = {
 
 
 def seconds(code, cache):
+    # An installed package has its bytecode.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     started = time.perf_counter()
     subprocess.run(
         [sys.executable, "-c", f"{DATA}; {code}"], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
@@ -27,7 +29,7 @@ def seconds(code, cache):
 
 
 def format_startup():
-    lasso = min(seconds(LASSO, "") for _ in range(5))
+    lasso = min(seconds(LASSO, "") for _ in range(6))
     lines = [
         "### Import and first fit",
         "",
@@ -41,7 +43,7 @@ def format_startup():
         for _ in range(3):
             with tempfile.TemporaryDirectory() as cache:
                 cold.append(seconds(f"import fewest; {fit}", cache))
-                warm.append(seconds(f"import fewest; {fit}", cache))
+                warm += [seconds(f"import fewest; {fit}", cache) for _ in range(2)]
         lines.append(f"| {name} | {min(cold) - lasso:.2f} | {min(warm) - lasso:.2f} |")
     return "\n".join(lines)
 

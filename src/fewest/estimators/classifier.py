@@ -4,7 +4,6 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_expit
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 
 from fewest._arrays import Array, Floats
 from fewest._checks import real_number
@@ -63,6 +62,8 @@ class SparseClassifier(ClassifierMixin, SparseModel):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows that are predicted rightly."""
+        from sklearn.metrics import accuracy_score  # Fitting need not wait for this import.
+
         predicted = self.predict(X, offset)
         return float(accuracy_score(read_labels(y, len(predicted)), predicted, sample_weight=sample_weight))
 

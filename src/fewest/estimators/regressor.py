@@ -2,7 +2,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 
 from fewest._arrays import Floats
 from fewest.estimators.base import SparseModel
@@ -66,6 +65,8 @@ class SparseRegressor(RegressorMixin, SparseModel):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R² of the predictions."""
+        from sklearn.metrics import r2_score  # Fitting need not wait for this import.
+
         return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
 
     def _response(self, y: Any, weights: Floats) -> tuple[Floats, None, None]:

@@ -16,9 +16,9 @@ def lower_bounds(models: Models) -> Floats:
     bounds = np.zeros(len(sizes))
     if sizes[0] == 0:
         # With no free feature the problem is convex.
-        bounds[0] = problem.null.objective
+        bounds[sizes == 0] = problem.null.objective
         if len(problem.keep):
-            bounds[0] = space.restrict(problem.keep).minimize(coefs[0, : space.n_fixed]).lower_bound
+            bounds[sizes == 0] = space.restrict(problem.keep).minimize(coefs[0, : space.n_fixed]).lower_bound
     if sizes[-1] > 0 and len(working.units) == space.n_usable:
         # No subset does better than all the features together.
         unconstrained = sizes[-1] >= space.n_usable

@@ -72,9 +72,9 @@ class SubsetSearch(Solver):
             if n_rounds >= _ROUNDS_OF_ESCAPES * max(space.effort, 1.0):
                 patience = 0
             priorities, best = screen(models, pending)
-            pending = [
-                i for i, rating in zip(pending, best, strict=True) if rating > (_CLEAR_CUT if patience else 1)
-            ]
+            # With very many rows a round is dear, and by the second the near misses have been tried.
+            cut = _CLEAR_CUT if n_rounds == 1 or space.n_rows < 20_000 else 0.9
+            pending = [i for i, top in zip(pending, best, strict=True) if top > (cut if patience else 1)]
             if not pending or (stopped := settings.exhausted(n_rounds)):
                 break
             models.shortlist(priorities, length)
