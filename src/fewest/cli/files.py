@@ -4,6 +4,7 @@ import difflib
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 
@@ -20,24 +21,28 @@ def read_table(path: Path, target: str) -> tuple[pl.DataFrame, pl.Series]:
         _check_header(header, target)
         # Numbered columns keep the file's names out of Polars' patterns, in which "*" means all columns.
         numbers = [str(position) for position in range(len(header))]
-        table = pl.read_csv(content, infer_schema_length=None, new_columns=numbers)
+        text = pl.read_csv(content, infer_schema=False, new_columns=numbers)
     except pl.exceptions.PolarsError as error:
         raise ValueError(
             f"{path.name} cannot be read. It must be comma-separated UTF-8 text, with no row longer than "
             f"the header: {str(error).splitlines()[0]}"
         ) from None
     # A blank line holds no data.
-    blank = table.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    blank = text.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if blank.all():
         raise ValueError(f"{path.name} has no rows below its header.")
     rows = (~blank).arg_true() + 2
     if not header[0]:
         print("The first column has no name, so it is set aside as row names.", file=sys.stderr)
-    columns = {
-        name: _as_values(column.alias(name), rows, may_be_words=name == target)
-        for name, column in zip(header, table.filter(~blank) if blank.any() else table, strict=True)
-        if name
-    }
+    text = text.filter(~blank) if blank.any() else text
+    parsed = text.select(pl.all().cast(pl.Float64, strict=False))
+    plain = np.isfinite(parsed.to_numpy()).all(axis=0)
+    columns = {}
+    for position, (name, column) in enumerate(zip(header, parsed, strict=True)):
+        if name == target or (name and not plain[position]):
+            column = _as_values(text.to_series(position), name, rows, may_be_words=name == target)
+        if name:
+            columns[name] = column.alias(name)
     response = columns.pop(target)
     if not columns:
         raise ValueError(f"{path.name} has no column beside the target.")
@@ -61,23 +66,21 @@ def _check_header(header: list[str], target: str) -> None:
         raise ValueError(f"Two columns are named {names.filter(names.is_duplicated())[0]!r}.")
 
 
-def _as_values(column: pl.Series, rows: pl.Series, *, may_be_words: bool) -> pl.Series:
-    """The column as numbers, booleans or words. `rows` numbers its values, with the header as row 1."""
-    if column.has_nulls():
-        raise ValueError(f"Column {column.name!r} is empty in row {rows[column.is_null().arg_max() or 0]}.")
-    if column.dtype == pl.Boolean or column.dtype.is_integer():
-        return column
-    numbers = column
-    if column.dtype == pl.String:
-        column = column.alias("").str.strip_chars().alias(column.name)
-        numbers = column.cast(pl.Float64, strict=False)
-    bad = ~numbers.alias("").is_finite().fill_null(False)
+def _as_values(text: pl.Series, name: str, rows: pl.Series, *, may_be_words: bool) -> pl.Series:
+    """The text as numbers, booleans or words. `rows` numbers its values, with the header as row 1."""
+    if text.has_nulls():
+        raise ValueError(f"Column {name!r} is empty in row {rows[text.is_null().arg_true()[0]]}.")
+    text = text.str.strip_chars()
+    if text.str.to_lowercase().is_in(["true", "false"]).all():
+        return text.str.to_lowercase() == "true"
+    if not (integers := text.cast(pl.Int64, strict=False)).has_nulls():
+        return integers
+    numbers = text.cast(pl.Float64, strict=False)
+    bad = ~numbers.is_finite().fill_null(False)
     # A target of words is a list of classes, but one word among numbers is a slip.
     if may_be_words and bad.all():
-        return column
+        return text
     if bad.any():
         first = bad.arg_true()[0]
-        raise ValueError(
-            f"Column {column.name!r} holds {column[first]!r} in row {rows[first]}, not a finite number."
-        )
+        raise ValueError(f"Column {name!r} holds {text[first]!r} in row {rows[first]}, not a finite number.")
     return numbers
