@@ -1,4 +1,4 @@
-"""Checks of scalar arguments, with messages that name the argument."""
+"""Checks of single values. Those that raise name the argument."""
 
 import math
 from typing import Any
@@ -25,3 +25,8 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, got {value!r}.")
     return bool(value)
+
+
+def is_missing(label: Any) -> bool:
+    # Matching the text catches every library's missing value without importing the library.
+    return not isinstance(label, (str, int)) and str(label) in ("None", "nan", "<NA>", "NaT")

@@ -37,8 +37,8 @@ def linear_predictor(X: Any, features: Features, support: Indices, coefs: Floats
         matrix = sparse.csc_array(matrix)
     with np.errstate(over="ignore", invalid="ignore"):
         totals = matrix.sum(axis=0, dtype=np.float64)
-    for column in np.flatnonzero(~np.isfinite(totals))[:1]:
-        raise bad_column_error(matrix, column, found)
+    if not (finite := np.isfinite(totals)).all():
+        raise bad_column_error(matrix, int(finite.argmin()), found)
     predictor: Floats = matrix[:, support] @ coefs
     return predictor
 

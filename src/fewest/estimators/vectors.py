@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from fewest._arrays import Array, Floats
+from fewest._checks import is_missing
 
 
 def read_vector(name: str, values: Any, n_rows: int) -> Array:
@@ -64,7 +65,7 @@ def read_labels(y: Any, n_rows: int) -> Array:
     elif labels.dtype == object or (labels.dtype.kind == "U" and isinstance(y, list | tuple)):
         items = np.asarray(y, dtype=object).ravel()
         for row, item in enumerate(items):
-            if not isinstance(item, str) and str(item) in ("None", "nan", "<NA>", "NaT"):
+            if is_missing(item):
                 raise ValueError(f"y has no label in row {row}: it is {item}.")
         if len({isinstance(item, str) for item in items}) > 1:
             raise ValueError("y mixes text labels with other kinds.")

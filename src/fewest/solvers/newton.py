@@ -49,7 +49,6 @@ class Evaluation:
 @dataclass(frozen=True, eq=False)
 class ConvexFit:
     coefs: Floats
-    objective: float
     lower_bound: float
     #: Whether the objective keeps falling as the coefficients grow without end.
     diverges: bool
@@ -121,7 +120,7 @@ class Restriction:
         diverges = not self.rows.loss.quadratic and (
             objective <= resolution or bool(np.abs(change[weights > 0]).max() > 0.5)
         )
-        return ConvexFit(coefs[0], float(point.objectives[0]), bound, diverges)
+        return ConvexFit(coefs[0], bound, diverges)
 
     def newton_step(
         self, coefs: Floats, descent: Floats, slope: Floats, curvature: Floats

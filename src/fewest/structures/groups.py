@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewest._arrays import Floats, Indices
+from fewest._checks import is_missing
 from fewest.structures.features import Features, as_list
 
 
@@ -96,7 +97,6 @@ def _labels_from_values(values: list[Any], features: Features) -> Indices:
     first: dict[Any, int] = {}
     labels = np.fromiter(map(first.setdefault, values, range(len(values))), np.intp)
     for value, index in first.items():
-        # Matching the text catches every library's missing value without importing the library.
-        if not isinstance(value, (str, int)) and str(value) in ("None", "nan", "<NA>", "NaT"):
+        if is_missing(value):
             raise ValueError(f"groups has no label for {features.describe(index)}.")
     return labels
