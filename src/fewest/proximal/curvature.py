@@ -12,7 +12,7 @@ from scipy.sparse.linalg import splu
 
 from fewest._arrays import Floats, Indices
 from fewest._kernels import kernel
-from fewest.proximal.splitting import Projection, Splitting
+from fewest.proximal.splitting import BlockPart, Projection, Splitting
 
 _MOST_ITERATIONS = 300
 
@@ -49,10 +49,18 @@ class Stiffness:
             _add_outer_products(starts[edges], indices, values, bends, dense)
         return dense
 
-    def sparse_part(self) -> Any:
-        """With J's diagonal alone."""
-        rows = self.splitting.matrix[self.slopes > 0]
-        return rows.T @ (sparse.diags_array(self.slopes[self.slopes > 0]) @ rows)
+    def sparse_inverse(self, diagonal: Floats) -> Callable[[Floats], Floats]:
+        """The inverse of this, with J's diagonal alone, plus a diagonal matrix."""
+        splitting, part = self.splitting, self.splitting.parts[0]
+        if len(splitting.parts) > 1 or not isinstance(part, BlockPart) or part.depth == 1:
+            return _factor_weighted(splitting.matrix, self.slopes, diagonal)
+        # Every output has the same system, so one factor serves them all.
+        depth, n_free = part.depth, splitting.n_free
+        shared = diagonal[n_free:].reshape(-1, depth).max(axis=1)
+        inverse = _factor_weighted(part.blocks.matrix, self.slopes[::depth], shared)
+        return lambda vector: np.append(
+            vector[:n_free] / diagonal[:n_free], inverse(vector[n_free:].reshape(-1, depth))
+        )
 
     def apply(self, vector: Floats) -> Floats:
         image = self.splitting.matrix @ vector
@@ -73,9 +81,7 @@ class System:
     def factor(self) -> Callable[[Floats], Floats]:
         """The inverse. Without a dense H, it is that of H's and J's diagonals."""
         if self.curvature.matrix is None:
-            stiff = self.stiffness.sparse_part()
-            diagonal = self.curvature.diagonal + self.damping + 1e-15 * stiff.diagonal()
-            return factor_sparse(stiff + sparse.diags_array(diagonal))
+            return self.stiffness.sparse_inverse(self.curvature.diagonal + self.damping)
         whole = self.stiffness.add_to(self.curvature.matrix.copy())
         diagonal = whole.reshape(-1)[:: len(whole) + 1]
         diagonal += self.damping
@@ -120,6 +126,12 @@ class System:
                 break
             direction = scaled + size / previous * direction
         return solution
+
+
+def _factor_weighted(matrix: Any, slopes: Floats, diagonal: Floats) -> Callable[[Floats], Floats]:
+    rows = matrix[slopes > 0]
+    stiff = rows.T @ (sparse.diags_array(slopes[slopes > 0]) @ rows)
+    return factor_sparse(stiff + sparse.diags_array(diagonal + 1e-15 * stiff.diagonal()))
 
 
 def factor_sparse(matrix: Any) -> Callable[[Floats], Floats]:

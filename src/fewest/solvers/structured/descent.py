@@ -14,10 +14,13 @@ from fewest.proximal.curvature import Curvature
 from fewest.proximal.splitting import BlockPart, Projection, Splitting
 from fewest.solvers.base import Settings
 from fewest.solvers.structured.restricted import LARGEST_HESSIAN, Restricted
+from fewest.solvers.structured.slopes import SlopeNewton
 
 # Momentum gets about as long as the augmented Lagrangian method would take.
 _MOST_STEPS = 1500
 _MOST_CUTS = 600
+# With more rows, the systems of Newton's method on the slopes usually cost more than momentum's cuts.
+_FEW_ROWS = 300
 
 
 class Method(Protocol):
@@ -37,7 +40,7 @@ MethodMaker = Callable[[Restricted, Splitting, Settings], Method]
 
 
 class Descent:
-    """Proximal Newton steps by momentum where that is quick, and otherwise a splitting method.
+    """Proximal Newton steps by momentum or on the slopes where that is quick, or else a splitting method.
 
     `norm` acts on the subspace's coordinates.
     """
@@ -53,16 +56,22 @@ class Descent:
         self.pressure: Floats | None = None
         self.step_size = 0.5
         self._curvature: Curvature | None = None
-        self._alpha = 0.0
+        self._alpha, self._prefers_slopes = 0.0, smooth.design.n_rows <= _FEW_ROWS
 
     def minimize(self, x: Floats, alpha: float, precision: float, share: float) -> tuple[Floats, Floats]:
         """The minimiser, and it with exact zeros and ties. A `share` of the first residual is enough."""
         if not len(x):
             return x, x
+        goal = precision * self.smooth.scale**0.5
+        if not self.hard and self._prefers_slopes and (found := self._by_slopes(x, alpha, goal)) is not None:
+            return found, found
         if not self.hard:
             if self._curvature is None:
                 self.smooth.choose_form(1.2)
-            x = self._by_momentum(x, alpha, precision * self.smooth.scale**0.5, share)
+            x = self._by_momentum(x, alpha, goal, share)
+            if self.hard and (found := self._by_slopes(x, alpha, goal)) is not None:
+                self.hard, self._prefers_slopes = False, True
+                return found, found
         if not self.hard:
             assert self._stepper is not None
             x = x if self._stepper.flat is None else self._snap(x, self._stepper.flat)
@@ -146,6 +155,35 @@ class Descent:
         if len(basis):
             coordinates *= np.minimum.reduceat(factors[basis.members], basis.starts[:-1])
 
+    @cached_property
+    def _slope_newton(self) -> SlopeNewton | None:
+        return (
+            SlopeNewton(self.smooth, self.norm)
+            if self._needs_cuts and SlopeNewton.suits(self.smooth)
+            else None
+        )
+
+    @property
+    def _needs_cuts(self) -> bool:
+        return isinstance(self.norm, GraphNorm) and not self.norm.is_chain
+
+    def _by_slopes(self, x: Floats, alpha: float, goal: float) -> Floats | None:
+        """None if that method does not suit, or fails."""
+        if self._slope_newton is None:
+            return None
+        self._slope_newton.damping = min(max(100 * self._slope_newton.damping, 1e-3), 0.1)
+        for _ in range(50):
+            self.smooth.move(x)
+            if (found := self._slope_newton.minimize(alpha, goal, self.settings.pulse)) is None:
+                break
+            if found[1] <= goal:
+                return found[0]
+            x, length = self._search(x, found[0], alpha)
+            if not length:
+                break
+        self._slope_newton = None
+        return None
+
     def _by_momentum(self, x: Floats, alpha: float, goal: float, share: float) -> Floats:
         smooth, stepper = self.smooth, self._stepper
         assert stepper is not None
@@ -192,5 +230,6 @@ class Descent:
     def _budget(self) -> int:
         if isinstance(self.norm, TreeNorm) and self.norm.n_entries > 200 * max(self.norm.size, 1000):
             return 1_000_000
-        cuts = isinstance(self.norm, GraphNorm) and not self.norm.is_chain
-        return (_MOST_CUTS if cuts else _MOST_STEPS) * (1 if self.smooth.size <= LARGEST_HESSIAN else 10)
+        return (_MOST_CUTS if self._needs_cuts else _MOST_STEPS) * (
+            1 if self.smooth.size <= LARGEST_HESSIAN else 10
+        )

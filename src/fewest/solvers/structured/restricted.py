@@ -35,6 +35,7 @@ class Restricted:
         self.rows: Rows = problem.rows if previous is None else previous.rows
         if self.is_kinked and previous is None:
             self.envelop(problem.null.slope, 1.0)
+        self._coupled: tuple[Floats, Curvature] | None = None
         self._known: tuple[Floats, Indices] | None = None
         in_order = len(basis) == len(basis.members) == basis.size and (np.diff(basis.members) == 1).all()
         if in_order and self.size > LARGEST_HESSIAN and (basis.values == 1).all():
@@ -55,7 +56,7 @@ class Restricted:
         self.is_dense = (
             self.size <= LARGEST_HESSIAN
             and design.stored
-            and (count < 150 or count * count < worth * design.n_entries)
+            and (count < 150 or (count * self.width) ** 2 < worth * design.n_entries)
         )
         vars(self).pop("typical", None)
 
@@ -124,9 +125,10 @@ class Restricted:
             return self.typical
         rows, predictor, point = self.rows, self.predictor, self.point
         if self.is_dense and rows.loss.coupled:
-            columns = np.ones((self.size // self.width, self.design.n_rows))
-            columns[self.problem.fit_intercept :] = self.design.columns(np.arange(len(self.basis)))
-            return self._dense(rows.hessian(columns, predictor[0], point.curvatures[0]))
+            # While the predictor stays this close, the last Hessian gives nearly as good a step.
+            if self._coupled is None or np.abs(predictor - self._coupled[0]).max() > 0.5:
+                self._coupled = predictor, self._dense(self._coupled_hessian())
+            return self._coupled[1]
         if self.is_dense:
             return self._dense(self._interleave([(self._gram(own), own) for own in point.curvatures[0]]))
 
@@ -141,6 +143,23 @@ class Restricted:
 
         share = float(point.curvatures.sum()) / (self.width * self.problem.curvature_scale)
         return Curvature(apply, self.diagonal * max(share, 1e-8))
+
+    def _coupled_hessian(self) -> Floats:
+        design, width, curvatures = self.design, self.width, self.point.curvatures[0]
+        first = int(self.problem.fit_intercept)
+        if width == 1 or 8 * design.n_entries >= len(self.basis) * design.n_rows:
+            columns = np.ones((self.size // width, design.n_rows))
+            columns[first:] = design.columns(np.arange(len(self.basis)))
+            return self.rows.hessian(columns, self.predictor[0], curvatures)
+        # Sparse columns stay so, with a Gram matrix for each pair of classes.
+        hessian = np.empty((self.size, self.size))
+        for output in range(width):
+            responses = self.rows.loss.respond(curvatures, np.eye(width)[:, [output]])
+            for other in range(output + 1):
+                own = hessian[output::width, other::width]
+                self._fill(own, self._gram(responses[other]), responses[other])
+                hessian[other::width, output::width] = own
+        return hessian
 
     @cached_property
     def typical(self) -> Curvature:
@@ -228,17 +247,21 @@ class Restricted:
 
     def _interleave(self, by_output: list[tuple[Floats, Floats]]) -> Floats:
         """The Hessian from each output's Gram matrix and row weights."""
-        hessian, first = np.zeros((self.size, self.size)), int(self.problem.fit_intercept)
+        hessian = np.zeros((self.size, self.size))
         for output, (gram, weights) in enumerate(by_output):
-            own = hessian[output :: self.width, output :: self.width]
-            own[first:, first:] = gram
-            if first:
-                own[0, 0] = weights.sum()
-                # Centred columns are orthogonal to the intercept under the rows' own weights.
-                own[0, 1:] = own[1:, 0] = (
-                    0.0 if self.is_quadratic else self.design.correlate(weights[None])[0]
-                )
+            self._fill(hessian[output :: self.width, output :: self.width], gram, weights)
         return hessian
+
+    def _fill(self, block: Floats, gram: Floats, weights: Floats) -> None:
+        """Border a Gram matrix with the intercept's row and column."""
+        first = int(self.problem.fit_intercept)
+        block[first:, first:] = gram
+        if first:
+            block[0, 0] = weights.sum()
+            # Centred columns are orthogonal to the intercept under the rows' own weights.
+            block[0, 1:] = block[1:, 0] = (
+                0.0 if self.is_quadratic else self.design.correlate(weights[None])[0]
+            )
 
     def _dense(self, hessian: Floats) -> Curvature:
         if self.problem.ridge:
