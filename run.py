@@ -1,6 +1,6 @@
 """Run the demo, the tests or the benchmarks, after setting up what they need in virtual environments.
 
-Usage: python3 run.py demo|test|benchmark|benchmark-penalised|benchmark-structured [their arguments]
+Usage: python3 run.py demo|test|benchmark|benchmark-{penalised,structured,graphs} [their arguments]
 """
 
 import os
@@ -14,6 +14,7 @@ RACES = {
     "benchmark": (["benchmarks/race.py"], "benchmarks/peers.txt"),
     "benchmark-penalised": (["-m", "penalised"], "benchmarks/penalised/peers.txt"),
     "benchmark-structured": (["-m", "structured"], "benchmarks/structured/peers.txt"),
+    "benchmark-graphs": (["-m", "graphs"], "benchmarks/graphs/peers.txt"),
 }
 
 

@@ -1,4 +1,4 @@
-"""What the races of penalised and structured models share."""
+"""What the races of penalised, structured and graphical models share."""
 
 import argparse
 import json

@@ -11,14 +11,17 @@ if TYPE_CHECKING:
         BestSubsetRegressor,
         ElasticNet,
         FusedLasso,
+        GraphGuidedClassifier,
+        GraphicalLasso,
         GroupLasso,
         Lasso,
+        LatentGraphicalLasso,
         SparseClassifier,
         SparseCox,
         SparseRegressor,
     )
     from fewest.minimizing import Minimum, minimize
-    from fewest.paths import Path
+    from fewest.paths import GraphPath, Path
     from fewest.problem import Certificate
     from fewest.selection import PathCV, PathIC, fit_path
 
@@ -28,8 +31,12 @@ __all__ = [
     "Certificate",
     "ElasticNet",
     "FusedLasso",
+    "GraphGuidedClassifier",
+    "GraphPath",
+    "GraphicalLasso",
     "GroupLasso",
     "Lasso",
+    "LatentGraphicalLasso",
     "Minimum",
     "Path",
     "PathCV",
@@ -50,6 +57,7 @@ __all__ = [
 # Names load on first use, so that the command line's help does not wait for scikit-learn and Numba.
 _HOMES = {
     "Certificate": "problem",
+    "GraphPath": "paths",
     "Minimum": "minimizing",
     "Path": "paths",
     "PathCV": "selection",

@@ -1,6 +1,7 @@
-"""Checks of single values. Those that raise name the argument."""
+"""Checks of single values and optional libraries. Those that raise name the cause."""
 
 import math
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,21 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False, got {value!r}.")
     return bool(value)
+
+
+def optional(module: str, name: str) -> Any:
+    """Import a library that is installed only with an extra."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(f"This needs {name}: pip install {name.lower()}") from error
+
+
+def new_axes(axes: Any, **figure: Any) -> Any:
+    """The caller's Matplotlib axes, or those of a new figure."""
+    if axes is None:
+        return optional("matplotlib.pyplot", "Matplotlib").subplots(layout="constrained", **figure)[1]
+    return axes
 
 
 def is_missing(label: Any) -> bool:

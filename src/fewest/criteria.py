@@ -17,6 +17,12 @@ from fewest.solvers.spans import span_of, structure_of
 CRITERIA = ("aic", "bic", "ebic")
 
 
+def prices(name: str, sample_size: float, candidates: int) -> tuple[float, float]:
+    """What a criterion charges for a degree of freedom, and for each choice among the candidates."""
+    per_choice = 2 * math.log(max(candidates, 1)) if name == "ebic" else 0.0
+    return 2.0 if name == "aic" else math.log(sample_size), per_choice
+
+
 def n_choices(problem: Problem) -> int:
     """How many features or groups a model is chosen from. Constant columns do not count."""
     penalty, norms = problem.penalty, problem.design.norms
@@ -66,8 +72,7 @@ class Criterion:
 
     def __init__(self, problem: Problem, name: str) -> None:
         self.problem, rows = problem, problem.rows
-        self.per_freedom = 2.0 if name == "aic" else math.log(rows.effective_size)
-        self.per_choice = 2 * math.log(max(n_choices(problem), 1)) if name == "ebic" else 0.0
+        self.per_freedom, self.per_choice = prices(name, rows.effective_size, n_choices(problem))
         #: The deviance of an exact fit.
         self.perfect = rows.loss.deviance(100 * problem.null.resolution, rows.effective_size, rows.width)
         # Where there are features enough to fit noise exactly, only small models may be chosen.

@@ -24,8 +24,14 @@ def read_matrix(X: Any) -> tuple[Any, Features]:
     return matrix, Features(matrix.shape[1])
 
 
-def linear_predictor(X: Any, features: Features, support: Indices, coefs: Floats, owner: str) -> Floats:
-    """X · w for new rows. A frame's columns are matched to `features` by name, if both have names."""
+def frame_library(X: Any) -> str:
+    """The library in which to give tables back to the caller of X."""
+    frame = _as_frame(X)
+    return "polars" if frame is None else str(frame.implementation)
+
+
+def read_new_rows(X: Any, features: Features, owner: str) -> Any:
+    """X for a fitted model, with its values checked. A frame's columns are matched to `features` by name."""
     frame = _as_frame(X)
     if frame is not None and features.names is not None and (present := _names(frame)) != features.names:
         if absent := sorted(set(features.names).difference(present)):
@@ -38,17 +44,40 @@ def linear_predictor(X: Any, features: Features, support: Indices, coefs: Floats
             f"X has {found.count} features, but {owner} is expecting {features.count} features as input."
         )
     if isinstance(matrix, LinearOperator):
-        dense = np.zeros((*coefs.shape[:-1], features.count))
-        dense[..., support] = coefs
-        return products(matrix, np.atleast_2d(dense)).T.reshape(-1, *coefs.shape[:-1])
+        return matrix
     if sparse.issparse(matrix):
         matrix = sparse.csc_array(matrix)
     with np.errstate(over="ignore", invalid="ignore"):
         totals = matrix.sum(axis=0, dtype=np.float64)
     if not (finite := np.isfinite(totals)).all():
         raise bad_column_error(matrix, int(finite.argmin()), found)
+    return matrix
+
+
+def linear_predictor(X: Any, features: Features, support: Indices, coefs: Floats, owner: str) -> Floats:
+    """X · w for new rows."""
+    matrix = read_new_rows(X, features, owner)
+    if isinstance(matrix, LinearOperator):
+        dense = np.zeros((*coefs.shape[:-1], features.count))
+        dense[..., support] = coefs
+        return products(matrix, np.atleast_2d(dense)).T.reshape(-1, *coefs.shape[:-1])
     predictor: Floats = matrix[:, support] @ coefs.T
     return predictor
+
+
+def read_square(given: Any, features: Features, argument: str) -> Floats:
+    """A number for each pair of features. A frame's rows go with its columns, which are matched by name."""
+    try:
+        matrix, own = read_matrix(given)
+    except ValueError:
+        raise ValueError(f"{argument} must be a number, or a square matrix of numbers.") from None
+    if matrix.shape != (features.count,) * 2:
+        raise ValueError(f"{argument} has the shape {matrix.shape}, but X has {features.count} columns.")
+    values = np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64)
+    if features.names is None or own.names is None or all(map(str.isdigit, own.names)):
+        return values
+    order = features.positions(own.names, argument).argsort()
+    return values[order][:, order]
 
 
 def _as_frame(X: Any) -> nw.DataFrame[Any] | None:

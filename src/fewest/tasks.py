@@ -1,19 +1,18 @@
 """A problem with its solver and limits, and the way from its solutions back to the caller's units."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fewest._arrays import Array, Floats
-from fewest._checks import real_number, whole_number
-from fewest.criteria import largest_size
+from fewest.criteria import Criterion, largest_size, model_sizes, n_choices
 from fewest.losses.own import Own
-from fewest.paths import Path
+from fewest.paths import Path, read_grid
 from fewest.penalties import TopK
 from fewest.penalties.own import Own as OwnPenalty
 from fewest.penalties.separable import Separable
@@ -24,7 +23,9 @@ from fewest.solvers.separation import is_separated
 from fewest.solvers.spans import span_of
 from fewest.solvers.strength import largest_strength
 from fewest.structures import Box, Features
-from fewest.structures.features import as_list
+
+# On smaller tables the interpreter takes most of the time, and threads only queue for it.
+_WORTH_THREADS = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +47,21 @@ class Task:
     #: Under `Adaptive`, the factor on each feature's term.
     factors: Floats | None
 
+    #: How often a selector may extend the default grid of α by a third.
+    extensions: ClassVar[int] = 6
+
+    @property
+    def strength(self) -> str:
+        return self.problem.penalty.strength
+
     @property
     def counts_features(self) -> bool:
-        return self.problem.penalty.strength == "k"
+        return self.strength == "k"
+
+    @property
+    def worth_threads(self) -> bool:
+        # A caller's operator need not be safe to share among threads.
+        return self.problem.design.n_entries >= _WORTH_THREADS and self.problem.design.stored
 
     def grid(self, given: Any) -> Array:
         """The caller's strengths once checked, or the default ones."""
@@ -67,13 +80,27 @@ class Task:
             return np.arange(least, 1 + max(most, least))
         if given is None:
             depth = 1e-3 if problem.rows.sample_size > 10 * self.features.count else 1e-2
-            return largest_strength(problem, self.settings) * np.geomspace(1, depth**penalty.degree, 100)
-        if np.ndim(given) != 1 or len(given) == 0:
-            raise ValueError(
-                f"grid must be a list of one or more values of {penalty.strength}, got {given!r}."
+            return largest_strength(problem, self.settings) * np.geomspace(
+                1, depth**penalty.degree, penalty.n_points
             )
-        check = whole_number if self.counts_features else real_number
-        return np.array([check("Each value in grid", value) for value in as_list(given)])
+        return read_grid(given, penalty.strength)
+
+    def first_stage(self, planned: list[Any]) -> int:
+        """How much of the default grid a selector fits before it asks whether to go on."""
+        return 11 if self.open_size else len(planned)
+
+    def criterion(self, name: str) -> Callable[[list[Any], list[Solution]], Floats]:
+        """An information criterion, as a function of some strengths and their models."""
+        criterion = Criterion(self.problem, name)
+        if self.counts_features or self.refits:
+            return lambda _, solutions: np.array(list(map(criterion.of_subset, solutions)))
+        return criterion.of_path
+
+    def is_empty(self, solution: Solution) -> bool:
+        return model_sizes(self.problem, solution)[1] <= 0
+
+    def is_weakest(self, strength: Any) -> bool:
+        return bool(strength >= n_choices(self.problem) if self.counts_features else strength == 0)
 
     def sparsest_first(self, grid: Array) -> list[Any]:
         strengths, problem = sorted(set(grid.tolist())), self.problem
@@ -150,9 +177,7 @@ class Task:
         matrix.eliminate_zeros()
         certificates = [solution.certificate for solution in solutions]
         intercepts = intercepts[:, 0] if len(blocks) == 1 else intercepts
-        return Path(
-            grid, matrix, intercepts, certificates, self.problem.penalty.strength, self.features.names
-        )
+        return Path(grid, matrix, intercepts, certificates, self.strength, self.features.names)
 
     def is_separated(self, solution: Solution, strength: Any) -> bool:
         problem = replace(self.problem, penalty=self.problem.penalty.at(strength))

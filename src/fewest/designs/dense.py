@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property, partial, reduce
 from itertools import pairwise
+from operator import iadd
 
 import numpy as np
 
@@ -94,15 +95,24 @@ class DenseDesign(StoredDesign):
         return products
 
     def gram(self, weights: Floats, first: int = 0) -> Floats:
-        block = self.matrix.T if self._gathered else self.columns(np.arange(self.n_features))
-        if weights.min() == weights.max():
-            return (block[first:] @ block.T) * float(weights[0])
-        if first:
-            return (block[first:] * weights) @ block.T
-        roots = np.sqrt(weights)
         step = max(1024, 2 * _TILE // max(self.n_features, 1))
-        pieces = (block[:, top : top + step] * roots[top : top + step] for top in range(0, self.n_rows, step))
-        return reduce(np.add, (piece @ piece.T for piece in pieces))
+        tops, block = range(0, self.n_rows, step), self.matrix.T
+        if self._gathered and weights.min() == weights.max():
+            return (block[first:] @ block.T) * float(weights[0])
+        if self._gathered and first:
+            return np.asarray((block[first:] * weights) @ block.T)
+        pieces = (self._weighted_rows(slice(top, top + step), weights) for top in tops)
+        gram: Floats = reduce(iadd, (piece.T @ piece for piece in pieces))
+        return gram[first:]
+
+    def _weighted_rows(self, rows: slice, weights: Floats) -> Floats:
+        roots = np.sqrt(weights[rows, None])
+        if self._gathered:
+            return np.asarray(self.matrix[rows] * roots)
+        piece: Floats = self.matrix[rows] - self.center
+        piece *= self.inverse_scale
+        piece *= roots
+        return piece
 
     def block_grams(self, members: Indices, starts: Indices, weights: Floats) -> Floats:
         ends = triangle_ends(starts)

@@ -2,6 +2,8 @@
 
 from fewest.estimators.classifier import SparseClassifier
 from fewest.estimators.cox import SparseCox
+from fewest.estimators.graphical import GraphicalLasso, LatentGraphicalLasso
+from fewest.estimators.guided import GraphGuidedClassifier
 from fewest.estimators.presets import (
     BestSubsetClassifier,
     BestSubsetRegressor,
@@ -17,8 +19,11 @@ __all__ = [
     "BestSubsetRegressor",
     "ElasticNet",
     "FusedLasso",
+    "GraphGuidedClassifier",
+    "GraphicalLasso",
     "GroupLasso",
     "Lasso",
+    "LatentGraphicalLasso",
     "SparseClassifier",
     "SparseCox",
     "SparseRegressor",

@@ -25,7 +25,7 @@ from fewest.solvers.choice import choose_solver
 from fewest.solvers.spans import pieces_of
 from fewest.solvers.strength import pilot_coefs
 from fewest.structures import Box, Features
-from fewest.tables import linear_predictor, read_matrix
+from fewest.tables import frame_library, linear_predictor, read_matrix
 from fewest.tasks import Task
 from fewest.vectors import read_offset, read_weights
 
@@ -47,11 +47,14 @@ class Data(NamedTuple):
     y: Any
     counts: Floats
     offset: Any
+    #: Whose data frames the caller uses.
+    library: str
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any, offset: Any) -> "Data":
         matrix, features = read_matrix(X)
-        return cls(matrix, features, y, read_weights(sample_weight, matrix.shape[0]), offset)
+        counts = read_weights(sample_weight, matrix.shape[0])
+        return cls(matrix, features, y, counts, offset, frame_library(X))
 
 
 class Response(NamedTuple):
@@ -144,6 +147,10 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
         """The penalty, and whether its size is left to a criterion."""
         return L1(0.01) if self.penalty is None else as_penalty(self.penalty), False
 
+    def _penalty_for(self, data: Data, settings: Settings) -> tuple[Penalty, bool]:
+        """The same, with any structure that it learns from the training rows."""
+        return self._penalty()
+
     def _set_strength(self, strength: Any) -> Self:
         penalty = self._penalty()[0]
         if hasattr(self, penalty.strength):
@@ -209,8 +216,8 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
         ), levels
 
     def _task(self, data: Data, settings: Settings) -> Task:
-        (penalty, open_size), features = self._penalty(), data.features
         rows, levels = self._rows(data)
+        (penalty, open_size), features = self._penalty_for(data, settings), data.features
         box = Box.parse(self.bounds, features)
         # The Cox loss has no use for an intercept, and no objection to centred columns.
         centre = flag("fit_intercept", self.fit_intercept) or isinstance(rows.loss, Cox)
@@ -271,19 +278,15 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
         self.certificate_ = solution.certificate
         self.n_iter_ = solution.n_iter
         self.n_features_in_ = features.count
-        optional = {
-            "feature_names_in_": None if features.names is None else np.array(features.names, dtype=object),
-            "classes_": task.levels if rows.loss.classifies else None,
-            "k_": strength if task.counts_features else None,
-            "pieces_": pieces_of(task.problem, solution),
-            "history_": solution.history,
-            "penalty_weights_": task.factors,
-        }
-        for name, value in optional.items():
-            if value is None:
-                self.__dict__.pop(name, None)
-            else:
-                setattr(self, name, value)
+        set_optional(
+            self,
+            feature_names_in_=None if features.names is None else np.array(features.names, dtype=object),
+            classes_=task.levels if rows.loss.classifies else None,
+            k_=strength if task.counts_features else None,
+            pieces_=pieces_of(task.problem, solution),
+            history_=solution.history,
+            penalty_weights_=task.factors,
+        )
 
     def _linear_predictor(self, X: Any, offset: Any) -> Floats:
         """Of shape (n,), or (n, q) with several outputs."""
@@ -299,6 +302,15 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
         if offset is not None:
             predictor += read_offset(offset, predictor.T.shape, shared=not hasattr(self, "classes_")).T
         return predictor
+
+
+def set_optional(model: Any, **attributes: Any) -> None:
+    """Set the attributes that this fit has, and remove those that only an earlier one had."""
+    for name, value in attributes.items():
+        if value is None:
+            model.__dict__.pop(name, None)
+        else:
+            setattr(model, name, value)
 
 
 def require_counts(counts: Floats) -> None:

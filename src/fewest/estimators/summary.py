@@ -42,24 +42,26 @@ def format_summary(
         ["feature", *headings],
         *([name, *(f"{value:.6g}" for value in values)] for name, values in lines),
     ]
+    return "\n".join([title, "", *format_table(rows), "", *format_certificate(certificate)])
+
+
+def format_table(rows: list[list[str]]) -> list[str]:
+    """Labels on the left, and numbers on the right."""
     # A name must not be able to move the cursor or start a new line.
     rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    table = [
+    return [
         f"  {label:<{first}}"
         + "".join(f"  {cell:>{max(width, 12)}}" for cell, width in zip(cells, widths, strict=True))
         for label, *cells in rows
     ]
-    return "\n".join(
-        [
-            title,
-            "",
-            *table,
-            "",
-            "Certificate",
-            f"  objective    {certificate.objective:.6g}",
-            f"  lower bound  {certificate.lower_bound:.6g}",
-            f"  gap          {certificate.gap:.3g}",
-            f"  status       {certificate.status}: {_MEANINGS[certificate.status]}",
-        ]
-    )
+
+
+def format_certificate(certificate: Certificate) -> list[str]:
+    return [
+        "Certificate",
+        f"  objective    {certificate.objective:.6g}",
+        f"  lower bound  {certificate.lower_bound:.6g}",
+        f"  gap          {certificate.gap:.3g}",
+        f"  status       {certificate.status}: {_MEANINGS[certificate.status]}",
+    ]

@@ -16,6 +16,8 @@ class Penalty(BaseEstimator, ABC):  # type: ignore[misc]
 
     #: The name of the argument that a path varies.
     strength: str = "alpha"
+    #: The length of a default path of α.
+    n_points = 100
 
     @abstractmethod
     def value(self, w: ArrayLike) -> float: ...

@@ -12,28 +12,30 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fewest._arrays import Array, Floats
-from fewest.criteria import model_sizes, n_choices
+from fewest.graph_tasks import GraphTask
 from fewest.paths import HOPELESS
-from fewest.problem import Solution
 from fewest.tasks import Task
 
-# A default grid of α is extended by a third at a time, at most this often.
-_EXTENSIONS = 6
 # Costs within this share of their range are level.
 _LEVEL = 1e-4
 _COPIED = (
     "coef_", "intercept_", "support_", "selected_features_", "certificate_", "n_iter_", "n_features_in_",
-    "feature_names_in_", "classes_", "event_times_", "pieces_",
+    "feature_names_in_", "classes_", "event_times_", "pieces_", "graph_", "graph_alpha_", "precision_",
+    "location_", "n_edges_", "loadings_", "rank_",
 )  # fmt: skip
 
 
 def _delegated(name: str) -> Any:
-    def method(self: "Selector", X: Any, *arguments: Any, **keywords: Any) -> Any:
+    def method(self: "Selector", *arguments: Any, **keywords: Any) -> Any:
         check_is_fitted(self)
-        return getattr(self.best_estimator_, name)(X, *arguments, **keywords)
+        return getattr(self.best_estimator_, name)(*arguments, **keywords)
 
     method.__name__, method.__doc__ = name, f"`best_estimator_.{name}`."
     return available_if(lambda self: hasattr(self.estimator, name))(method)
+
+
+def _computed(name: str) -> Any:
+    return property(lambda self: getattr(self.best_estimator_, name), doc=f"`best_estimator_.{name}`.")
 
 
 class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -45,11 +47,18 @@ class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     predict_log_proba = _delegated("predict_log_proba")
     predict_survival = _delegated("predict_survival")
     decision_function = _delegated("decision_function")
+    edges = _delegated("edges")
+    to_networkx = _delegated("to_networkx")
+    plot = _delegated("plot")
+    covariance_ = _computed("covariance_")
+    partial_correlations_ = _computed("partial_correlations_")
+    low_rank_ = _computed("low_rank_")
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
         """`best_estimator_.score`."""
         check_is_fitted(self)
-        return float(self.best_estimator_.score(X, y, sample_weight, offset))
+        offsets = {} if offset is None else {"offset": offset}
+        return float(self.best_estimator_.score(X, y, sample_weight, **offsets))
 
     def summary(self) -> str:
         """The chosen strength and its model, as text to print."""
@@ -62,22 +71,21 @@ class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return get_tags(self.estimator)
 
     def _explore(
-        self, task: Task, grid: Array, costs_at: Callable[[list[Any]], Floats]
+        self, task: Task | GraphTask, grid: Array, costs_at: Callable[[list[Any]], Floats]
     ) -> tuple[Array, list[Any], Floats]:
         """The grid, its strengths with the sparsest first, and their costs, which are asked for in stages."""
         planned = task.sparsest_first(grid)
-        staged = self.grid is None and task.open_size
-        strengths = planned[:11] if staged else planned
-        costs = costs_at(strengths)
+        strengths = planned[: task.first_stage(planned)] if self.grid is None else planned
+        costs, third = costs_at(strengths), len(planned) // 3
         while self.grid is None and not task.settings.out_of_time():
-            if staged and costs.argmin() >= len(costs) - HOPELESS and len(strengths) < len(planned):
+            if costs.argmin() >= len(costs) - HOPELESS and len(strengths) < len(planned):
                 more = planned[len(strengths) : 3 * len(strengths) // 2]
             elif (
                 not task.counts_features
                 and _still_falls(costs)
-                and len(costs) < len(planned) + 33 * _EXTENSIONS
+                and len(costs) < len(planned) + third * task.extensions
             ):
-                more = (strengths[-1] * (planned[-1] / planned[-2]) ** np.arange(1, 34)).tolist()
+                more = (strengths[-1] * (planned[-1] / planned[-2]) ** np.arange(1, third + 1)).tolist()
             else:
                 break
             strengths, costs = strengths + more, np.concatenate([costs, costs_at(more)])
@@ -85,21 +93,19 @@ class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(
         self,
-        task: Task,
+        task: Task | GraphTask,
         grid: Array,
         strengths: list[Any],
-        solutions: list[Solution],
+        solutions: list[Any],
         costs: Floats,
         chosen: int,
     ) -> Array:
         """Keep the model at `strengths[chosen]`, and return each grid point's place in `strengths`."""
-        strength, solution, name = strengths[chosen], solutions[chosen], task.problem.penalty.strength
-        last = n_choices(task.problem) if task.counts_features else 0
-        open_end = strengths[-1] < last if task.counts_features else strengths[-1] > 0
-        at_weak_end = open_end and (
+        strength, solution, name = strengths[chosen], solutions[chosen], task.strength
+        at_weak_end = not task.is_weakest(strengths[-1]) and (
             _still_falls(costs) or (self.grid is not None and costs.argmin() == len(costs) - 1)
         )
-        at_strong_end = self.grid is not None and chosen == 0 and model_sizes(task.problem, solution)[1] > 0
+        at_strong_end = self.grid is not None and chosen == 0 and not task.is_empty(solution)
         if len(costs) > 1 and chosen in (0, len(costs) - 1) and (at_weak_end or at_strong_end):
             message = (
                 f"The best {name}, {strength:.6g}, is at the end of the grid. A better one may lie beyond it."

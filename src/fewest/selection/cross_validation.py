@@ -11,19 +11,18 @@ from fewest._arrays import Array, Floats, Indices
 from fewest._checks import whole_number
 from fewest._kernels import count_cores
 from fewest.estimators.base import Data
+from fewest.graph_tasks import GraphTask
 from fewest.metrics import concordance
 from fewest.penalties.separable import Separable
-from fewest.problem import Solution
 from fewest.progress import Progress
 from fewest.selection.base import Selector
 from fewest.selection.crew import Crew
 from fewest.selection.folds import Fold, split_rows
+from fewest.selection.graph_folds import GraphFold
+from fewest.selection.linear_folds import LinearFold
 from fewest.selection.path import check_estimator
 from fewest.solvers.base import Settings
 from fewest.tasks import Task
-
-# On smaller tables the interpreter takes most of the time, and threads only queue for it.
-_WORTH_THREADS = 500_000
 
 
 class PathCV(Selector):
@@ -34,7 +33,8 @@ class PathCV(Selector):
     estimator : any estimator from fewest. Its own α is ignored, and its k is the largest size tried.
     cv : a number of folds, a scikit-learn splitter, or a list of (train, test) rows.
     rule : "min" for the best mean score, or "1se" for the sparsest model within a standard error of it.
-    scoring : the name of a scikit-learn scorer, "concordance", or a callable. The default is minus the loss.
+    scoring : the name of a scikit-learn scorer, "concordance", or a callable. The default is minus the loss,
+        or for a graph the log-likelihood.
     grid : the strengths to try. The default is that of `fit_path`, extended while its end is the best.
     n_jobs : the number of threads for the folds. The default, None or −1, is one for each core.
 
@@ -65,7 +65,7 @@ class PathCV(Selector):
         self.n_jobs = n_jobs
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, row_groups: Any = None
+        self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None, row_groups: Any = None
     ) -> Self:
         """Rows with the same label in `row_groups` are held out together."""
         check_estimator("PathCV", self.estimator)
@@ -74,20 +74,12 @@ class PathCV(Selector):
         estimator, scorer, data = self.estimator, self._scorer(), Data.read(X, y, sample_weight, offset)
         settings = estimator._settings(lambda share: None)
         task = estimator._task(data, settings)
-        # A sparse matrix is converted once, for all the folds.
-        data = data._replace(matrix=task.problem.design.matrix)
-        splits = split_rows(self.cv, data, task.problem.rows, row_groups)
-        if self.rule == "1se" and len(splits) == 1:
+        folds = _folds(self.cv, estimator, data, task, row_groups)
+        if self.rule == "1se" and len(folds) == 1:
             raise ValueError("rule='1se' needs at least two folds, to measure a standard error.")
-        folds = [Fold(estimator, data, task, *rows) for rows in splits]
-        # A caller's operator need not be safe to share among threads.
-        n_threads = (
-            count_cores()
-            if task.problem.design.n_entries >= _WORTH_THREADS and task.problem.design.stored
-            else 1
-        )
+        n_threads = count_cores() if task.worth_threads else 1
         n_threads = n_threads if self.n_jobs in (None, -1) else whole_number("n_jobs", self.n_jobs, 1)
-        solutions: list[Solution] = []
+        solutions: list[Any] = []
         stages: list[Floats] = []
         with Progress("Cross-validating", len(folds) + 1, verbose=estimator.verbose) as progress:
             crew = Crew(n_threads, replace(settings, verbose=False), progress)
@@ -110,7 +102,7 @@ class PathCV(Selector):
                 "No strength has a finite score in every fold. Use larger folds or another scoring."
             )
         scores = np.hstack(stages)
-        errors = _standard_errors(scores, [test for _, test in splits])
+        errors = _standard_errors(scores, [fold.test for fold in folds])
         chosen = int(
             (costs <= costs.min() + (errors[costs.argmin()] if self.rule == "1se" else 0.0)).argmax()
         )
@@ -135,8 +127,8 @@ class PathCV(Selector):
         )
         return self
 
-    def _grid(self, task: Task, folds: list[Fold]) -> Array:
-        grid, penalty = task.grid(self.grid), task.problem.penalty
+    def _grid(self, task: Task | GraphTask, folds: list[Fold]) -> Array:
+        grid, penalty = task.grid(self.grid), task.problem.penalty if isinstance(task, Task) else None
         if self.grid is None and isinstance(penalty, Separable) and not penalty.convex:
             # A fold's first feature can jump in at full size, so the empty model needs a strength of its own.
             top = max(fold.task(task.settings).grid(None)[0] for fold in folds)
@@ -154,6 +146,19 @@ class PathCV(Selector):
 
         scorer: Callable[..., float] = check_scoring(self.estimator, self.scoring)
         return scorer
+
+
+def _folds(cv: Any, estimator: Any, data: Data, task: Task | GraphTask, row_groups: Any) -> list[Fold]:
+    if isinstance(task, Task):
+        # A sparse matrix is converted once, for all the folds.
+        data = data._replace(matrix=task.problem.design.matrix)
+        splits = split_rows(cv, data, task.problem.rows, row_groups)
+        return [LinearFold(estimator, data, task, *rows) for rows in splits]
+    if estimator.covariance == "precomputed":
+        raise ValueError(
+            "A precomputed covariance matrix has no rows to hold out. Use PathIC, or give the table."
+        )
+    return [GraphFold(estimator, data, task, *rows) for rows in split_rows(cv, data, None, row_groups)]
 
 
 def _standard_errors(scores: Floats, tests: list[Indices]) -> Floats:

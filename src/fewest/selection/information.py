@@ -3,9 +3,8 @@ from typing import Any, Self
 import numpy as np
 
 from fewest._arrays import Floats
-from fewest.criteria import CRITERIA, Criterion
+from fewest.criteria import CRITERIA
 from fewest.estimators.base import Data, require_counts
-from fewest.problem import Solution
 from fewest.progress import Progress
 from fewest.selection.base import Selector
 from fewest.selection.path import check_estimator
@@ -33,23 +32,21 @@ class PathIC(Selector):
         self.criterion = criterion
         self.grid = grid
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
         check_estimator("PathIC", self.estimator)
         if self.criterion not in CRITERIA:
             raise ValueError(f"criterion must be one of {list(CRITERIA)}, got {self.criterion!r}.")
         data = Data.read(X, y, sample_weight, offset)
         require_counts(data.counts)
-        solutions: list[Solution] = []
+        solutions: list[Any] = []
         with Progress("Fitting a path", 1, verbose=self.estimator.verbose) as progress:
             task = self.estimator._task(data, self.estimator._settings(progress.part(0)))
-            criterion = Criterion(task.problem, self.criterion)
+            criterion = task.criterion(self.criterion)
 
             def criteria_at(strengths: list[Any]) -> Floats:
-                new = task.solve(strengths, solutions[-1] if solutions else None)
-                solutions.extend(new)
-                if task.counts_features or task.refits:
-                    return np.array([criterion.of_subset(solution) for solution in new])
-                return criterion.of_path(strengths, new)
+                solutions.extend(task.solve(strengths, solutions[-1] if solutions else None))
+                criteria: Floats = criterion(strengths, solutions[-len(strengths) :])
+                return criteria
 
             grid, strengths, criteria = self._explore(task, task.grid(self.grid), criteria_at)
         if not np.isfinite(criteria).any():

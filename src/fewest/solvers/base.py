@@ -48,9 +48,8 @@ class Settings:
 
     def quietly(self, **changes: Any) -> "Settings":
         """For a fit that is only a step towards the one that the caller asked for."""
-        return replace(
-            self, max_iter=None, verbose=False, progress=lambda share: self.progress(None), **changes
-        )
+        quiet = replace(self, max_iter=None, verbose=False, progress=lambda share: self.progress(None))
+        return replace(quiet, **changes)
 
     def report(self, n_iter: int, objective: float) -> None:
         self.progress(None)
