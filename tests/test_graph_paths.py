@@ -26,7 +26,7 @@ def test_path_is_the_single_fits(model, shape):
     assert len(path.grid) == 50
     if isinstance(model, GraphicalLasso):
         assert path.grid[0] == pytest.approx(np.abs(np.triu(covariance(X), 1)).max())
-    assert path.n_edges[0] == 0 < path.n_edges[1]
+    assert path.n_edges[0] == 0 < path.n_edges[1 if isinstance(model, GraphicalLasso) else -1]
     assert all(certificate.status == "optimal" for certificate in path.certificates)
     for index in (1, 20, 49):
         single = clone(model).set_params(alpha=path.grid[index]).fit(X)
@@ -126,6 +126,15 @@ def test_a_matrix_of_alphas_is_scaled_as_a_whole():
     assert_array_equal(model.best_estimator_.alpha, model.alpha_ * alpha)
     assert not any(precision[0, 1] for precision in model.path_.precisions)
     assert_allclose(clone(model.best_estimator_).fit(X).covariance_, model.covariance_, atol=1e-3)
+
+
+def test_the_grid_starts_where_the_first_penalised_edge_enters():
+    S, alpha = np.array([[1, 0.8, 0.02], [0.8, 1, 0.55], [0.02, 0.55, 1]]), np.eye(3, k=2) + np.eye(3, k=-2)
+    path = fit_path(GraphicalLasso(alpha, "precomputed"), S)
+    assert path.grid[0] == pytest.approx(0.8 * 0.55 - 0.02, rel=0.01)
+    assert path.n_edges[:2].tolist() == [2, 3]
+    latent = LatentGraphicalLasso(penalize_diagonal=True, standardize=True)
+    assert fit_path(latent, load_breast_cancer().data[:, :12]).n_edges[0] == 0
 
 
 def test_what_a_selector_cannot_do():

@@ -276,3 +276,10 @@ def test_the_latent_model_refuses_what_it_cannot_hold():
         LatentGraphicalLasso().fit(np.eye(3, 5001))
     with pytest.raises(ValueError, match="rank_penalty"):
         LatentGraphicalLasso(0.1, 0).fit(TABLE)
+
+
+@pytest.mark.parametrize("weak", [0, 1e-8, 1e-6])
+def test_nearly_free_edges_on_a_singular_covariance(weak):
+    X = np.random.default_rng(31).normal(size=(4, 8))
+    free = np.isin(np.abs(np.subtract.outer(range(8), range(8))), [1, 2, 6, 7])
+    assert_optimal(GraphicalLasso(np.where(free, weak, 0.5), standardize=True).fit(X), covariance(X))

@@ -65,7 +65,7 @@ def race_peer(covariance, alpha, rank_penalty, options):
 
 
 def main():
-    parser = make_parser(__doc__, seed=0, patience=60)
+    parser = make_parser(__doc__, seed=1, patience=20)
     parser.add_argument("--rscript", default="Rscript", help="the Rscript that has glassoFast")
     options = parser.parse_args()
     record, saved = open_record("graphs", options.seed)

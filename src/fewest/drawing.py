@@ -5,6 +5,8 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import shortest_path
+from scipy.spatial.distance import cdist
 
 from fewest._arrays import Floats
 from fewest._checks import new_axes, optional
@@ -14,6 +16,7 @@ _POSITIVE, _NEGATIVE = "#2b6cb0", "#c53030"
 # More names than this would cover each other.
 _MOST_NAMED = 60
 _MOST_COLOURS = 20
+_MOST_SPACED = 1200
 
 
 def draw_network(precision: Any, names: list[str], axes: Any, groups: list[Any] | None, most: int) -> Any:
@@ -90,14 +93,30 @@ def _lay_out(count: int, ends: Any, sizes: Floats) -> Floats:
 def _arrange(networkx: Any, graph: Any, nodes: list[int]) -> Floats:
     if len(nodes) <= 2:
         return np.array([[0.0, 0.0], [1.0, 0.0]])[: len(nodes)]
-    if len(nodes) <= 600:
+    if len(nodes) <= _MOST_SPACED:
         # Distances along the graph keep nodes apart, where springs would pull strong edges into knots.
-        for *_, edge in graph.edges(data=True):
-            edge["length"] = 1 / (0.5 + math.sqrt(edge["weight"]))
-        positions = networkx.kamada_kawai_layout(graph, weight="length")
+        lengths = networkx.to_scipy_sparse_array(graph, nodes)
+        lengths.data = 1 / (0.5 + np.sqrt(lengths.data))
+        places = _match_distances(shortest_path(lengths))
     else:
         positions = networkx.spring_layout(graph, seed=0)
-    places = np.array([positions[node] for node in nodes])
+        places = np.array([positions[node] for node in nodes])
     # The long side lies along the page.
     turned: Floats = places @ np.linalg.eigh(np.cov(places.T))[1][:, ::-1]
     return turned
+
+
+def _match_distances(distances: Floats) -> Floats:
+    """Stress majorisation, from classical scaling. NetworkX's takes minutes on a long chain."""
+    count, squares = len(distances), distances**2
+    squares = squares - squares.mean(axis=0)
+    values, vectors = np.linalg.eigh(squares.mean(axis=1, keepdims=True) - squares)
+    places: Floats = vectors[:, -2:] * np.sqrt(np.abs(values[-2:]) / 2)
+    # Nodes that play the same part would otherwise stay on one spot.
+    places += np.random.default_rng(0).normal(0, 0.05, places.shape)
+    inverses = (1 - np.eye(count)) / (distances + np.eye(count))
+    solver = np.linalg.inv(np.diag((inverses**2).sum(axis=1)) - inverses**2 + 1 / count)
+    for _ in range(min(300, 100_000_000 // count**2)):
+        pulls = inverses / np.maximum(cdist(places, places), 1e-9)
+        places = solver @ (pulls.sum(axis=1, keepdims=True) * places - pulls @ places)
+    return places

@@ -1,13 +1,16 @@
 """A graphical lasso with its solver and limits, which the selectors walk as they do a `Task`."""
 
 import math
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 
 from fewest._arrays import Array, Floats
 from fewest.covariance import Estimate, GraphProblem, GraphSolver, LatentSolver, NoSolutionError, Units
@@ -60,10 +63,17 @@ class GraphTask:
         self, strengths: Sequence[Any], start: Estimate | None = None, *, goes_on: bool = True
     ) -> list[Estimate]:
         """The solver itself remembers where it stands, and needs no `start`."""
-        try:
-            return self.solver.solve(strengths, self.settings, goes_on=goes_on)
-        except NoSolutionError as error:
-            raise ValueError(self._explain(error)) from None
+        with self._explained():
+            estimates = self.solver.solve(strengths, self.settings, goes_on=goes_on)
+        gap = max(
+            (one.certificate.gap for one in estimates if one.certificate.status == "unproved"), default=0.0
+        )
+        if gap > 1e-3 * self.problem.size:
+            message = (
+                f"The problem is too ill-conditioned to solve, and a gap of {gap:.3g} is left. Raise alpha."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return estimates
 
     def criterion(self, name: str) -> Callable[[list[Any], list[Estimate]], Floats]:
         if (n := self.sample_size) is None:
@@ -113,7 +123,15 @@ class GraphTask:
 
     @cached_property
     def _entries(self) -> tuple[float, float]:
-        return self.solver.entries(self.settings)
+        with self._explained():
+            return self.solver.entries(self.settings)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except NoSolutionError as error:
+            raise ValueError(self._explain(error)) from None
 
     def _explain(self, error: NoSolutionError) -> str:
         named = ", ".join(map(self.features.describe, sorted(error.members[:4].tolist())))
@@ -132,5 +150,5 @@ class GraphTask:
         return (
             f"{start} that double precision can hold: the covariance matrix is singular, as {cause}, and the "
             f"penalty is next to nothing beside the variances of {named}. "
-            "Raise alpha, or set standardize=True."
+            "Raise alpha."
         )

@@ -16,7 +16,7 @@ from fewest.covariance.rows import IndefiniteError, Rows
 from fewest.covariance.sweeps import shrink
 from fewest.solvers.base import Settings
 
-_MOST_SWEEPS = 5000
+_MOST_SWEEPS, _JAMMED = 5000, 300
 # A row's lasso is solved to this share of a row's expected change.
 _FORCING, _CAREFUL = 1e-2, 1e-9
 # Moves that are longer by this share save up to half of the sweeps.
@@ -67,14 +67,14 @@ class Ascent:
                 self._mix(None if earlier is None else share)
             with suppress(IndefiniteError):
                 first = 0.01 if near or earlier is not None else 1.0
-                return self._run(self._rows(guess), first, _FORCING, _OVERSHOOT)
+                return self._run(self._rows(guess), first, careful=False)
         if self.correlations.held:
             self.fitted = np.empty((self.size,) * 2)
         self._mix(None)
         try:
             if self.correlations.held and not self._make_definite():
                 return self._diagonal()._replace(stopped=True)
-            return self._run(self._rows(None), 1.0, _CAREFUL, 0.0)
+            return self._run(self._rows(None), 1.0, careful=True)
         except IndefiniteError:
             if self.correlations.held:
                 raise NoSolutionError.along_least(self.fitted, self.alpha) from None
@@ -115,25 +115,28 @@ class Ascent:
         """Lift W's diagonal, then lower it by as much as each new W can spare. False if time runs out."""
         variances = self.fitted.diagonal().copy()
         scales = np.outer(variances, variances) ** -0.5
-        if (spare := np.linalg.eigvalsh(self.fitted * scales)[0]) > 1e3 * SINGULAR:
+        if (spare := np.linalg.eigvalsh(self.fitted * scales)[0]) > 1e-3:
             return True
         lift, rows = 0.1 - spare, self._rows(None)
         for _ in range(_MOST_SWEEPS):
             np.fill_diagonal(self.fitted, variances * (1 + lift))
-            for _ in range(20):
+            for _ in range(100):
                 if (change := rows.sweep(_CAREFUL, 0.0, self.settings)) is None:
                     return False
-                if change < 0.1:
+                if change < 1e-3:
                     break
             if (spare := np.linalg.eigvalsh(self.fitted * scales)[0]) < SINGULAR:
                 break
-            if (lift := lift - 0.8 * spare) <= 0:
+            if (lift := lift - 0.7 * spare) <= 0:
                 np.fill_diagonal(self.fitted, variances)
                 return True
         raise IndefiniteError
 
-    def _run(self, rows: Rows, first: float, forcing: float, overshoot: float) -> Part:
+    def _run(self, rows: Rows, first: float, *, careful: bool) -> Part:
         """`first` is the change that the first sweep is expected to make in a row."""
+        forcing, overshoot = (_CAREFUL, 0.0) if careful else (_FORCING, _OVERSHOOT)
+        # From a start that is nearly singular the sweeps can jam, which the careful way avoids.
+        may_jam = not careful and self.correlations.held and self.share < 1e-4
         settings, target, size = self.settings, self.settings.tol * self.size, self.size
         last, least, expected, patience, trust, spent = math.inf, math.inf, first, 0, 0.04, 0
         while not settings.exhausted(self.n_sweeps, _MOST_SWEEPS):
@@ -146,8 +149,13 @@ class Ascent:
             # Slow progress often comes from inexact rows, and a step back from overshooting.
             forcing, overshoot = forcing * (0.3 if rate > 0.7 else 1.0), overshoot / (1 + (rate == 1))
             expected, last = change / size * (max(rate, 0.03) if rate else 0.003), max(change, 1e-300)
+            if may_jam and self.n_sweeps > _JAMMED:
+                raise IndefiniteError
             single = self.fitted.itemsize == 4
-            idle = patience > (5 if single else 50) or change <= (1e-9 if single else 1e-26) * size
+            idle = (
+                patience > (5 if single else 300 if careful else 50)
+                or change <= (1e-9 if single else 1e-26) * size
+            )
             settled = idle and (single or allowed < 1e-20)
             # A check costs as much as a sweep, so wait until the gap is likely to be small enough.
             if idle or trust * (likely := last * (rate or 1.0) ** 0.2) <= aim:
@@ -163,7 +171,7 @@ class Ascent:
                     rows.fitted = self.fitted = self.fitted.astype(np.float64)
                     self._set_diagonal()
                     patience = 0
-                elif part.gap == math.inf:
+                elif part.gap == math.inf and not careful:
                     raise IndefiniteError
                 else:
                     return self._best_effort(rows)

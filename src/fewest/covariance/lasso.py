@@ -11,7 +11,7 @@ from fewest._arrays import Array, Floats, Indices
 from fewest.covariance.ascent import Ascent, Part, floor, isolated
 from fewest.covariance.components import bundles, entry_strengths, find_components
 from fewest.covariance.correlations import Stored
-from fewest.covariance.problem import Estimate, GraphProblem, NoSolutionError, row_indices
+from fewest.covariance.problem import Estimate, GraphProblem, NoSolutionError, Radii, row_indices
 from fewest.covariance.unpenalised import invert
 from fewest.problem import Status
 from fewest.solvers.base import Settings
@@ -42,7 +42,17 @@ class GraphSolver:
 
     def entries(self, settings: Settings) -> tuple[float, float]:
         """The α at which the first edge comes in, and about that at which a typical variable's best does."""
-        return entry_strengths(self.problem.correlations, self.problem.radii, settings)
+        correlations, radii = self.problem.correlations, self.problem.radii
+        if np.count_nonzero(radii.weights == 0) > np.count_nonzero(radii.weights.diagonal() == 0):
+            # The free edges already explain a part of the other correlations.
+            only_free = Radii(radii.factors, np.where(radii.weights > 0, np.inf, 0.0), on_diagonal=False)
+            fit = GraphSolver(replace(self.problem, radii=only_free)).solve(
+                [1.0], settings.quietly(tol=1e-12)
+            )[0]
+            left = correlations.rows(0, correlations.size) - np.linalg.inv(fit.precision.toarray())
+            top, usual = entry_strengths(Stored(left, from_data=False), radii, settings)
+            return 1.001 * top, usual
+        return entry_strengths(correlations, radii, settings)
 
     def _solve_at(
         self, alpha: float, labels: Indices, peaks: Floats, settings: Settings, *, keep: bool

@@ -59,9 +59,11 @@ class LatentSolver:
         """As for the graphical lasso, from the correlations that the factors alone leave."""
         triangle, start = self._triangle, self._hidden.at(np.eye(self.problem.size))
         assert start is not None
-        descent = Descent(
-            self._hidden, triangle, np.where(triangle.rows == triangle.columns, 0, np.inf), start
+        # Only the entries that no α holds back may move.
+        free = (self.problem.radii.at(1.0, triangle.rows, triangle.columns) == 0) | (
+            triangle.rows == triangle.columns
         )
+        descent = Descent(self._hidden, triangle, np.where(free, 0, np.inf), start)
         for _ in range(300):
             proposal = descent.propose()
             if proposal.gain < 1e-14 or settings.pulse() or (moved := descent.search(proposal)) is None:
@@ -69,6 +71,9 @@ class LatentSolver:
             descent.move_to(moved)
         left = Stored(triangle.spread(descent.gradient), from_data=False)
         top, usual = entry_strengths(left, self.problem.radii, settings)
+        if self.problem.radii.on_diagonal:
+            # A penalty on the diagonal weakens the factors, and leaves more to the edges.
+            top = max(top, entry_strengths(self.problem.correlations, self.problem.radii, settings)[0])
         # That fit is not exact.
         return 1.01 * top, usual
 
@@ -152,7 +157,12 @@ class LatentSolver:
         point, entries, radii = descent.point, descent.entries, descent.radii
         determinant, trace = self._hidden.loss(point)
         moves = np.where(entries, np.copysign(radii, entries), -descent.gradient.clip(-radii, radii))
-        bound = self._hidden.dual(self._triangle.spread(moves)) - 1e-15 * float(np.abs(point.sparse).sum())
+        bound = -math.inf
+        # The dual takes as long as a step, which for many variables is too long once time is out.
+        if self.problem.size < 1000 or not settings.out_of_time():
+            bound = self._hidden.dual(self._triangle.spread(moves)) - 1e-15 * float(
+                np.abs(point.sparse).sum()
+            )
         objective = trace - determinant + descent.objective(point) - point.value + self._price(point.loadings)
         gap = objective - max(bound, self._floor(radii))
         certificate = self.problem.certify(objective, gap, settings.tol, "stopped" if stopped else "unproved")
