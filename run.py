@@ -1,6 +1,6 @@
 """Run the demo, the tests or the benchmarks, after setting up what they need in virtual environments.
 
-Usage: python3 run.py demo|test|benchmark|benchmark-{penalised,structured,graphs} [their arguments]
+Usage: python3 run.py demo|test|benchmark|benchmark-{penalised,structured,graphs,proofs} [their arguments]
 """
 
 import os
@@ -15,6 +15,7 @@ RACES = {
     "benchmark-penalised": (["-m", "penalised"], "benchmarks/penalised/peers.txt"),
     "benchmark-structured": (["-m", "structured"], "benchmarks/structured/peers.txt"),
     "benchmark-graphs": (["-m", "graphs"], "benchmarks/graphs/peers.txt"),
+    "benchmark-proofs": (["-m", "proofs"], "benchmarks/proofs/peers.txt"),
 }
 
 

@@ -1,4 +1,4 @@
-"""What the races of penalised, structured and graphical models share."""
+"""What the races in the folders beside this file share."""
 
 import argparse
 import json

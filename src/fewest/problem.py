@@ -64,6 +64,8 @@ class Solution:
     certificate: Certificate
     n_iter: int
     history: History | None = None
+    #: The best subsets of its size, if more than one was asked for.
+    subsets: tuple["Solution", ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from fewest._arrays import Array, Floats
+from fewest._arrays import Array, Floats, Indices
 from fewest.criteria import Criterion, largest_size, model_sizes, n_choices
 from fewest.losses.own import Own
 from fewest.paths import Path, read_grid
@@ -26,6 +26,17 @@ from fewest.structures import Box, Features
 
 # On smaller tables the interpreter takes most of the time, and threads only queue for it.
 _WORTH_THREADS = 500_000
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """One of the best subsets: its features by name and by index, and its model in the caller's units."""
+
+    features: list[str]
+    indices: Indices
+    coefs: Floats
+    intercept: float
+    objective: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +152,9 @@ class Task:
                 model = refit_on(self.problem, basis, self.settings.quietly(), solution)
             if solution.certificate.status == "stopped":
                 model = replace(model, certificate=replace(model.certificate, status="stopped"))
-            refitted.append(replace(model, n_iter=solution.n_iter, history=solution.history))
+            refitted.append(
+                replace(model, n_iter=solution.n_iter, history=solution.history, subsets=solution.subsets)
+            )
             report(0.5 + 0.5 * len(refitted) / len(solutions))
         return refitted
 
@@ -166,6 +179,11 @@ class Task:
             if self.problem.rows.loss.coupled:
                 intercepts -= intercepts.mean(axis=1, keepdims=True)
         return coefs, intercepts
+
+    def subset(self, solution: Solution) -> Subset:
+        (coefs,), ((intercept,),) = self.to_caller_units([solution])
+        names = self.features.names_of(solution.features)
+        return Subset(names, solution.features, coefs, float(intercept), solution.certificate.objective)
 
     def path(self, grid: Array, solved: dict[Any, Solution]) -> Path:
         solutions, count = [solved[value] for value in grid.tolist()], self.features.count

@@ -83,6 +83,15 @@ def fit(
             help="Let the penalty and ridge act on unit-variance columns. Default: yes, unless fused."
         ),
     ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Prove that no other subset does better, or show the gap.")
+    ] = False,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(
+            min=0, metavar="SECONDS", help="Stop with the best model so far. Default: 60 with --exact."
+        ),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Find the features that matter in a table. A target of text or two values is a classification."""
@@ -91,7 +100,12 @@ def fit(
     # Fusion compares coefficients, which only makes sense in the caller's units.
     standardize = penalty != Penalty.fused if standardize is None else standardize
     with _plain_messages():
-        print(run_fit(data, target, penalty, k, alpha, loss, standardize=standardize, as_json=as_json))
+        options = {
+            "standardize": standardize,
+            "time_limit": time_limit,
+            "solver": "exact" if exact else "auto",
+        }
+        print(run_fit(data, target, penalty, k, alpha, loss, options, as_json=as_json))
 
 
 @contextmanager

@@ -25,12 +25,14 @@ _CLASS_LOSSES = ("logistic", "hinge", "squared_hinge")
 
 def run_fit(
     path: Path, target: str, penalty: str, k: int | None, alpha: float | None, loss: str | None,
-    *, standardize: bool, as_json: bool,
+    options: dict[str, Any], *, as_json: bool,
 ) -> str:  # fmt: skip
     if penalty == "subset" and alpha is not None:
         raise ValueError("--alpha is the strength of a penalty. Name one, as in --penalty lasso.")
     if penalty != "subset" and k is not None:
         raise ValueError(f"--k is the size of a best subset. The strength of {penalty} is --alpha.")
+    if penalty != "subset" and options["solver"] == "exact":
+        raise ValueError(f"--exact proves a best subset, so it does not go with --penalty {penalty}.")
     table, response = read_table(path, target)
     n_values = response.n_unique()
     # Text that is nearly all distinct is an identifier, or numbers in another spelling.
@@ -45,7 +47,7 @@ def run_fit(
         f"values, on {table.height} rows and {table.width} features.",
         file=sys.stderr,
     )
-    options: dict[str, Any] = {"standardize": standardize} | ({"loss": str(loss)} if loss else {})
+    options = options | ({"loss": str(loss)} if loss else {})
     model: Any
     if penalty == "subset":
         model = (BestSubsetClassifier if classify else BestSubsetRegressor)(k, **options)

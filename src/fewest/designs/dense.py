@@ -98,7 +98,7 @@ class DenseDesign(StoredDesign):
         step = max(1024, 2 * _TILE // max(self.n_features, 1))
         tops, block = range(0, self.n_rows, step), self.matrix.T
         if self._gathered and weights.min() == weights.max():
-            return np.asarray(block[first:] @ block.T) * float(weights[0])
+            return np.asarray((block[first:] @ block.T) * weights[0])
         if self._gathered and first:
             return np.asarray((block[first:] * weights) @ block.T)
         pieces = (self._weighted_rows(slice(top, top + step), weights) for top in tops)

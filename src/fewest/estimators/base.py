@@ -21,7 +21,7 @@ from fewest.penalties.own import Own, as_penalty, changed, is_own
 from fewest.problem import Problem, Rows, Solution
 from fewest.progress import Progress
 from fewest.solvers.base import Settings, Solver
-from fewest.solvers.choice import choose_solver
+from fewest.solvers.choice import choose_solver, default_seconds
 from fewest.solvers.spans import pieces_of
 from fewest.solvers.strength import pilot_coefs
 from fewest.structures import Box, Features
@@ -196,6 +196,7 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
             self.tol,
             self.max_iter,
             self.time_limit,
+            default_seconds(self.solver),
             seed=int(seed) % 2**31,
             verbose=bool(self.verbose),
             progress=progress,
@@ -284,6 +285,7 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
             classes_=task.levels if rows.loss.classifies else None,
             k_=strength if task.counts_features else None,
             pieces_=pieces_of(task.problem, solution),
+            subsets_=[task.subset(one) for one in solution.subsets] or None,
             history_=solution.history,
             penalty_weights_=task.factors,
         )

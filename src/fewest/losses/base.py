@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fewest._arrays import Floats
+from fewest._arrays import Floats, Mask
 
 
 class Point(NamedTuple):
@@ -65,8 +65,12 @@ class Loss(BaseEstimator):  # type: ignore[misc]
         """The change in the slopes for small changes in the predictors. Only an exponential loss needs it."""
         return curvatures * changes
 
+    def strays(self, y: Floats, slopes: Floats, changes: Floats) -> Mask:
+        """Where slope + curvature · change leaves the range of the slopes. Only a proof asks for it."""
+        raise NotImplementedError
+
     def conjugate(self, y: Floats, slope: Floats) -> Floats:
-        """Each row's supremum over η of slope · η − loss(y, η). Only the subset search asks for it."""
+        """Each row's supremum over η of slope · η − loss(y, η). Only the subset solvers ask for it."""
         raise NotImplementedError
 
     def bracket(self, y: Floats, weights: Floats) -> tuple[float, float]:

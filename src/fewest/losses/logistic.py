@@ -3,7 +3,7 @@ import math
 import numpy as np
 from scipy.special import entr
 
-from fewest._arrays import Floats
+from fewest._arrays import Floats, Mask
 from fewest._kernels import kernel
 from fewest.losses.base import Loss, Point
 from fewest.losses.multinomial import Multinomial
@@ -28,6 +28,9 @@ class Logistic(Loss):
     def evaluate(self, y: Floats, weights: Floats, predictor: Floats) -> Point:
         values, slopes, curvatures = _weighted_derivatives(y, weights, predictor)
         return Point(values.sum(axis=(1, 2)), slopes, curvatures)
+
+    def strays(self, y: Floats, slopes: Floats, changes: Floats) -> Mask:
+        return ~((changes * slopes <= 1) & (changes * (y + slopes) <= 1))
 
     def conjugate(self, y: Floats, slope: Floats) -> Floats:
         wrong = -y * slope

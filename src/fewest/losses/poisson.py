@@ -3,7 +3,7 @@ import math
 import numpy as np
 from scipy.special import entr
 
-from fewest._arrays import Floats
+from fewest._arrays import Floats, Mask
 from fewest.losses.base import Loss
 
 # A mean of exp(300) is beyond any count, and its square is finite. Past it the loss goes on in a line.
@@ -38,6 +38,12 @@ class Poisson(Loss):
         if predictor.max() > _LARGEST:
             value += mean * (predictor - capped)
         return np.maximum(value, 0.0, out=value), slope, mean
+
+    def conjugate(self, y: Floats, slope: Floats) -> Floats:
+        return np.asarray(entr(y) - entr(y + slope) - slope)
+
+    def strays(self, y: Floats, slopes: Floats, changes: Floats) -> Mask:
+        return ~(changes >= -1)
 
     def bracket(self, y: Floats, weights: Floats) -> tuple[float, float]:
         if not (mean := float(weights @ y)) > 0:

@@ -20,7 +20,8 @@ from fewest.tasks import Task
 _LEVEL = 1e-4
 _COPIED = (
     "coef_", "intercept_", "support_", "selected_features_", "certificate_", "n_iter_", "n_features_in_",
-    "feature_names_in_", "classes_", "event_times_", "pieces_", "graph_", "graph_alpha_", "precision_",
+    "feature_names_in_", "classes_", "event_times_", "pieces_", "subsets_",
+    "graph_", "graph_alpha_", "precision_",
     "location_", "n_edges_", "loadings_", "rank_",
 )  # fmt: skip
 

@@ -1,6 +1,7 @@
 """Solvers. Pass one as `solver=`, by name or as an object with its own settings."""
 
 from fewest.solvers.base import Solver
+from fewest.solvers.exact import Exact
 from fewest.solvers.exchange import Exchange
 from fewest.solvers.fista import FISTA
 from fewest.solvers.iht import IHT
@@ -13,6 +14,7 @@ __all__ = [
     "ADMM",
     "FISTA",
     "IHT",
+    "Exact",
     "Exchange",
     "PrimalDual",
     "ProximalNewton",

@@ -24,6 +24,8 @@ class Settings:
     tol: float = 1e-6
     max_iter: int | None = None
     deadline: float = math.inf
+    #: Whether the deadline is the solver's own, and not the caller's.
+    default_limit: bool = False
     seed: int = 0
     verbose: bool = False
     #: Told the share of the work that is done, or None as a sign of life.
@@ -32,11 +34,13 @@ class Settings:
     cancelled: threading.Event = field(default_factory=threading.Event)
 
     @classmethod
-    def read(cls, tol: Any, max_iter: Any, time_limit: Any, **others: Any) -> "Settings":
+    def read(
+        cls, tol: Any, max_iter: Any, time_limit: Any, default_seconds: float = math.inf, **others: Any
+    ) -> "Settings":
         """From the caller's arguments. The time runs from now."""
-        limit = math.inf if time_limit is None else real_number("time_limit", time_limit)
+        limit = default_seconds if time_limit is None else real_number("time_limit", time_limit)
         max_iter = None if max_iter is None else whole_number("max_iter", max_iter, 1)
-        return cls(real_number("tol", tol), max_iter, time.monotonic() + limit, **others)
+        return cls(real_number("tol", tol), max_iter, time.monotonic() + limit, time_limit is None, **others)
 
     def out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline or self.cancelled.is_set()
@@ -66,6 +70,9 @@ class Settings:
 
 
 class Solver(BaseEstimator, ABC):  # type: ignore[misc]
+    #: The time that a whole fit, path or selector gets if the caller sets no limit.
+    default_seconds = math.inf
+
     @abstractmethod
     def solve(self, problem: Problem, settings: Settings, start: Solution | None = None) -> Solution:
         """Minimise the objective, from `start` if given, which need not satisfy the constraint."""

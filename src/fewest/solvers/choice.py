@@ -12,6 +12,7 @@ from fewest.penalties.separable import Separable
 from fewest.penalties.structured import Normed
 from fewest.problem import Problem
 from fewest.solvers.base import Solver
+from fewest.solvers.exact import Exact
 from fewest.solvers.exchange import Exchange
 from fewest.solvers.fista import FISTA
 from fewest.solvers.iht import IHT
@@ -62,6 +63,7 @@ class _Scope:
 _SOLVERS = {
     "search": _Scope(SubsetSearch, (penalties.TopK,), _PLAIN, "no", _is_simple),
     "exchange": _Scope(Exchange, (penalties.TopK,), _EVERY),
+    "exact": _Scope(Exact, (penalties.TopK,), (*_PLAIN, losses.Poisson), "no", _is_simple),
     "pursuit": _Scope(Pursuit, _PATTERNS, _EVERY),
     "iht": _Scope(IHT, (penalties.TopK, *_PATTERNS), _PLAIN, "no", _is_simple),
     "newton": _Scope(ProximalNewton, _CONVEX + _CONCAVE, _EVERY),
@@ -77,6 +79,13 @@ _SOLVERS = {
     "admm": _Scope(ADMM, (*_CONVEX, *_STRUCTURED, Own), _EVERY),
     "primal_dual": _Scope(PrimalDual, (*_CONVEX, *_STRUCTURED, Own), _EVERY),
 }
+
+
+def default_seconds(solver: object) -> float:
+    """The time limit that `solver=` implies."""
+    if isinstance(solver, str) and solver in _SOLVERS:
+        return _SOLVERS[solver].solver.default_seconds
+    return (solver if isinstance(solver, Solver) else Solver).default_seconds
 
 
 def choose_solver(solver: str | Solver, loss: Loss, problem: Problem) -> Solver:
