@@ -96,6 +96,12 @@ def test_cross_validation_is_a_loop_over_the_folds(model):
     assert PathCV(model, 3, "1se").fit(X).alpha_ > scorer.alpha_
 
 
+def test_a_criterion_is_followed_past_its_first_dip(data_folder):
+    prices = np.load(data_folder / "sp500_prices.npz")["X"][:, :250]
+    model = PathIC(GraphicalLasso(standardize=True)).fit(np.diff(np.log(prices), axis=0).clip(-0.1, 0.1))
+    assert (np.diff(model.criteria_[: model.best_index_]) > 0).any()
+
+
 def test_the_latent_grid_reaches_the_edges_under_strong_factors():
     rng = np.random.default_rng(0)
     X = sample(0, 1000, 30) + 4 * rng.standard_normal((1000, 1))

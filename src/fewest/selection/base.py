@@ -79,7 +79,7 @@ class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         strengths = planned[: task.first_stage(planned)] if self.grid is None else planned
         costs, third = costs_at(strengths), len(planned) // 3
         while self.grid is None and not task.settings.out_of_time():
-            if costs.argmin() >= len(costs) - HOPELESS and len(strengths) < len(planned):
+            if (left := len(planned) - len(strengths)) > 0 and self._may_improve(task, costs, left):
                 more = planned[len(strengths) : 3 * len(strengths) // 2]
             elif (
                 not task.counts_features
@@ -91,6 +91,10 @@ class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
                 break
             strengths, costs = strengths + more, np.concatenate([costs, costs_at(more)])
         return np.array(strengths) if self.grid is None else grid, strengths, costs
+
+    def _may_improve(self, task: Task | GraphTask, costs: Floats, left: int) -> bool:
+        """Whether the `left` points that remain of the default grid are worth fitting."""
+        return bool(costs.argmin() >= len(costs) - HOPELESS)
 
     def _adopt(
         self,

@@ -5,9 +5,11 @@ import numpy as np
 from fewest._arrays import Floats
 from fewest.criteria import CRITERIA
 from fewest.estimators.base import Data, require_counts
+from fewest.graph_tasks import GraphTask
 from fewest.progress import Progress
 from fewest.selection.base import Selector
 from fewest.selection.path import check_estimator
+from fewest.tasks import Task
 
 
 class PathIC(Selector):
@@ -56,3 +58,11 @@ class PathIC(Selector):
         places = self._adopt(task, grid, strengths, solutions, criteria, int(criteria.argmin()))
         self.criteria_ = criteria[places]
         return self
+
+    def _may_improve(self, task: Task | GraphTask, costs: Floats, left: int) -> bool:
+        if super()._may_improve(task, costs, left):
+            return True
+        # Edges come in long before they lose their shrinkage, so a graph's criterion can rise and fall again.
+        return isinstance(task, GraphTask) and bool(
+            costs[-1] < costs[0] or costs[-1] + left * (costs[-1] - costs[-3]) < costs.min()
+        )
