@@ -317,3 +317,16 @@ def test_pure_noise_gets_nearly_no_features(loss, n, p):
 def test_weights_that_sum_to_one(estimator):
     with pytest.raises(ValueError, match=r"weights count rows.*Rescale"):
         estimator.fit(*simulate(0, "logistic"), np.full(80, 1 / 80))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("model", [fewest.SparseClassifier(), fewest.SparseRegressor(loss="poisson")])
+def test_a_fill_value_that_would_falsify_the_bound_is_refused(model, form):
+    X, y = simulate(0, "logistic")
+    X[5, 2] = 9.97e36
+    with pytest.raises(ValueError, match=r"9.97e\+36 in column 2"):
+        model.fit(form(X), y)
+    others = np.arange(80) != 5
+    least = model.fit(X[others], y[others]).certificate_.objective
+    assert model.fit(form(X), y, sample_weight=others).certificate_.lower_bound <= least + 1e-9
+    assert model.certificate_.objective == pytest.approx(least, abs=1e-6)

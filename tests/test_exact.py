@@ -314,3 +314,38 @@ def test_command_line(tmp_path):
             == status
         )
     assert "does not go with" in CliRunner().invoke(app, [*command, "--penalty", "lasso"]).stderr
+
+
+@pytest.mark.parametrize("loss", ["logistic", "poisson"])
+@pytest.mark.parametrize("outlier", [1e4, 3e6, 1e8, 1e11, 1e30])
+def test_one_huge_cell_never_gives_a_false_proof(loss, outlier):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 6))
+    y = 1 * (1.5 * X[:, 0] + 0.5 * X[:, 1] + rng.logistic(size=100) > 0)
+    y[0], X[0, 0] = 0, -outlier
+    kind = fewest.BestSubsetClassifier if loss == "logistic" else fewest.BestSubsetRegressor
+    model = kind(1, ridge=0, loss=loss, solver="exact")
+    # The outlier's row is fitted perfectly, and adds nothing.
+    least = 0.99 * model.fit(X[1:], y[1:]).certificate_.objective
+    if outlier > 1e7:
+        with pytest.raises(ValueError, match="in column 0, over"):
+            model.fit(X, y)
+    else:
+        assert model.fit(X, y).certificate_.lower_bound <= least + 1e-9
+        assert model.certificate_.objective == pytest.approx(least, abs=1e-5)
+
+
+def test_kept_near_copies_and_an_overwhelming_signal():
+    rng = np.random.default_rng(0)
+    X, hidden, noise = rng.normal(size=(30, 7)), rng.normal(size=30), rng.normal(size=30)
+    near = X.copy()
+    near[:, 1], X[:, 1] = X[:, 0] + 1e-7 * hidden, hidden
+    model = fewest.BestSubsetRegressor(2, keep=[0, 1], solver=Exact(5))
+    lists = [
+        [one.objective for one in model.fit(table, hidden + 0.3 * noise).subsets_] for table in (near, X)
+    ]
+    assert_allclose(*lists, rtol=1e-5)
+    (X, noise), model = hard(30, 40), fewest.BestSubsetRegressor(6, solver="exact")
+    kept = fewest.BestSubsetRegressor(5, keep=[0], solver="exact").fit(X, noise).certificate_.objective
+    assert model.fit(X, 1e4 * X[:, 0] + noise).certificate_.objective == pytest.approx(kept, rel=1e-4)
+    assert model.set_params(max_iter=1).fit(X, 1e4 * X[:, 0] + noise).certificate_.status == "stopped"

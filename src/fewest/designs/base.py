@@ -111,6 +111,29 @@ class Design(ABC):
     def sample(self, features: Indices, step: int) -> Floats:
         """Every `step`-th row of a few columns of X, neither centred nor scaled."""
 
+    def refuse_outliers(self, weights: Floats, most: float, features: Features) -> None:
+        """Raise if a value lies over `most` times its column's usual spread from the rest.
+
+        A loss that can ignore such a row needs the very digits that centring on it loses.
+        """
+        with np.errstate(invalid="ignore"):
+            steps = self._small_steps() * self.inverse_scale * (0.1 * most)
+        for index in np.flatnonzero((steps > 0) & (steps < np.sqrt(self.n_rows * self.norms))).tolist():
+            values = self.sample(np.array([index]), 1)[weights > 0, 0]
+            distances = np.abs(values - np.quantile(values, 0.5, method="lower"))
+            if distances.any() and distances.max() > most * np.quantile(
+                distances[distances > 0], 0.5, method="lower"
+            ):
+                raise ValueError(
+                    f"X has the value {values[distances.argmax()]:g} in {features.describe(index)}, over "
+                    f"{most:.0e} times the column's usual spread from the rest. Double precision cannot fit "
+                    "that under this loss. Is it a code for a missing value?"
+                )
+
+    def _small_steps(self) -> Floats:
+        """For each column, from a glance, a small difference between two of its values, or else 0 or ∞."""
+        return np.zeros(self.n_features)
+
     def span(self, start: int, stop: int) -> Self:
         """A range of columns."""
         if stop - start == self.n_features:

@@ -138,6 +138,13 @@ class DenseDesign(StoredDesign):
             )
         return blocks
 
+    def _small_steps(self) -> Floats:
+        rows, least = self.matrix[:: max(1, self.n_rows // 8)][:8], np.empty(self.n_features)
+        for part in (slice(start, start + 4096) for start in range(0, self.n_features, 4096)):
+            steps = np.abs(np.subtract(rows[1:, part], rows[:-1, part], dtype=np.float64))
+            least[part] = steps.min(axis=0, where=steps > 0, initial=np.inf)
+        return least
+
     def sample(self, features: Indices, step: int) -> Floats:
         return self.matrix[::step][:, features].astype(np.float64)
 

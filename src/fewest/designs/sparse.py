@@ -87,6 +87,16 @@ class SparseDesign(StoredDesign):
         _block_grams(*view, members, starts, weights, weights.sum(axis=1), sums, scratch, blocks)
         return blocks
 
+    def _small_steps(self) -> Floats:
+        if not self.matrix.nnz:
+            return super()._small_steps()
+        # Each column's first and last stored values, against 0.
+        ends = (
+            self.matrix.data.take(end, mode="clip")
+            for end in (self.matrix.indptr[:-1], self.matrix.indptr[1:] - 1)
+        )
+        return np.asarray(np.minimum(*(np.abs(end, dtype=np.float64) for end in ends)))
+
     def sample(self, features: Indices, step: int) -> Floats:
         return np.asarray(self.matrix[:, features][::step].toarray(), dtype=np.float64)
 

@@ -30,6 +30,8 @@ from fewest.tasks import Task
 from fewest.vectors import read_offset, read_weights
 
 Class = TypeVar("Class", bound=type)
+# From about a hundred times this, an outlier makes lower bounds false.
+_WILDEST = 1e10
 
 
 @dataclass_transform(eq_default=False)
@@ -238,6 +240,8 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
         design, gradient = as_design(
             data.matrix, rows.weights, probe, features, center=centre, scale=standardize
         )
+        if rows.loss.fades or rows.loss.classifies:
+            design.refuse_outliers(rows.weights, _WILDEST, features)
         gradient = gradient if rows.width == 1 else design.correlate(slopes)
         scaled = box and box.scaled(design.inverse_scale)
         problem, factors = (

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fewest._arrays import Floats, Indices
+from fewest._arrays import Floats, Indices, Mask
 from fewest.solvers.exact.table import DEPENDENT, Table
 
 _MOST_STEPS = 100
@@ -17,14 +17,15 @@ _MOST_STEPS = 100
 class Batch:
     """A row of `places` lists one model's columns in the table, and may be padded with −1."""
 
-    def __init__(self, table: Table, places: Indices, coefs: Floats, *, collinear: bool) -> None:
+    def __init__(self, table: Table, places: Indices, coefs: Floats) -> None:
         self.rows, real = table.rows, places >= 0
         self.columns, self.coefs = table.columns[places], coefs * real
         self.columns[~real] = 0.0
-        self.ridge = (table.ridge[places] * real)[:, :, None] * np.eye(places.shape[1])
+        #: The ridge's Hessian is this times its transpose.
+        self.roots = np.sqrt(table.ridge[places] * real)[:, :, None] * np.eye(places.shape[1])
         self.weights = np.tile(self.rows.weights, (len(places), 1))
-        if collinear:
-            self._straighten()
+        #: Whether some model's columns are no longer the table's.
+        self.turned = False
 
     def solve(self, cutoff: float, margin: float, out_of_time: Callable[[], bool]) -> tuple[Floats, Floats]:
         """Each model's objective and bound. One is left alone once its bound reaches the cutoff."""
@@ -33,26 +34,30 @@ class Batch:
         whole, lengths, steps = np.ones(count, dtype=bool), np.zeros(count), np.zeros((count, size))
         current = np.full(count, np.inf)
         for _ in range(_MOST_STEPS):
-            trial = self.coefs + lengths[:, None] * steps
+            trial, ridge = self.coefs + lengths[:, None] * steps, self.roots @ self.roots.mT
             losses, slopes, curvatures = self.rows.derivatives((trial[:, None] @ self.columns)[:, 0])
-            pull = (self.ridge @ trial[:, :, None])[:, :, 0]
+            pull, curvatures = (ridge @ trial[:, :, None])[:, :, 0], curvatures * self.weights
             value = np.einsum("mi,mi->m", losses, self.weights) + 0.5 * (pull * trial).sum(axis=1)
             gradient = pull + (self.columns @ (slopes * self.weights)[:, :, None])[:, :, 0]
-            hessian = (self.columns * (curvatures * self.weights)[:, None]) @ self.columns.mT + self.ridge
-            step = newton_steps(hessian, gradient)
+            hessian = (self.columns * curvatures[:, None]) @ self.columns.mT + ridge
+            step, better = newton_steps(hessian, gradient), value <= current
             gain, change = -(gradient * step).sum(axis=1), (step[:, None] @ self.columns)[:, 0]
             strays = self.rows.loss.strays(self.rows.y, slopes, change) & (self.weights > 0)
-            valid, better = ~strays.any(axis=1), value <= current
+            sound = _are_sound(hessian)
+            valid = sound & ~strays.any(axis=1)
             bounds[live] = np.fmax(bounds[live], np.where(valid, value - 1.001 * gain, 0.0))
             values[live] = np.fmin(values[live], np.where(whole, value, np.inf))
             self.coefs[better], steps[better], current[better] = trial[better], step[better], value[better]
             # No loss falls below 0, so a step that foresees more than that is too long.
-            lengths = np.where(better, np.minimum(1.0, 2 * value / np.maximum(gain, 1e-300)), lengths / 4)
+            lengths = np.where(better, np.minimum(1.0, 2 * value / np.maximum(gain, 1e-200)), lengths / 4)
             # Rows on their way to a perfect fit never come into range. Leaving them out only lowers the
             # bound.
-            if (fading := better & ~valid & (gain <= margin)).any():
+            if (fading := better & sound & ~valid & (gain <= margin)).any():
                 self.weights[fading] *= ~strays[fading]
                 whole[fading], lengths[fading], current[fading] = False, 0.0, np.inf
+            if (odd := better & ~sound).any():
+                self._turn(odd, curvatures[odd])
+                lengths[odd], current[odd] = 0.0, np.inf
             going = (bounds[live] < cutoff) & ~(valid & (gain <= margin)) & (values[live] > margin)
             if not going.any() or out_of_time():
                 break
@@ -60,28 +65,33 @@ class Batch:
                 live, whole, lengths, steps, current = (
                     one[going] for one in (live, whole, lengths, steps, current)
                 )
-                self.columns, self.coefs, self.ridge, self.weights = (
-                    one[going] for one in (self.columns, self.coefs, self.ridge, self.weights)
+                self.columns, self.coefs, self.roots, self.weights = (
+                    one[going] for one in (self.columns, self.coefs, self.roots, self.weights)
                 )
         return values, bounds
 
-    def _straighten(self) -> None:
-        """Give nearly dependent columns an orthogonal basis, since a Hessian would lose their difference."""
-        roots = np.sqrt(self.rows.weights)
-        scaled, size = self.columns * roots, self.coefs.shape[1]
-        gram = scaled @ scaled.mT + self.ridge
-        gram += np.eye(size) * (gram == 0)
-        if not (odd := np.linalg.eigvalsh(gram)[:, 0] < 1e-8).any():
-            return
-        stacked = np.concatenate([scaled[odd], np.sqrt(self.ridge[odd])], axis=2)
-        mixes, lengths, directions = np.linalg.svd(stacked, full_matrices=False)
-        directions *= (lengths > DEPENDENT)[:, :, None]
-        self.columns[odd], ridge_roots = (
-            directions[:, :, : len(roots)] / roots,
-            directions[:, :, len(roots) :],
-        )
-        self.ridge[odd] = ridge_roots @ ridge_roots.mT
-        self.coefs[odd] = (self.coefs[odd][:, None] @ mixes)[:, 0] * lengths
+    def _turn(self, odd: Mask, curvatures: Floats) -> None:
+        """Make nearly dependent columns orthogonal, since a Hessian loses their difference."""
+        columns, roots = self.columns[odd], self.roots[odd]
+        stacked = np.concatenate([columns * np.sqrt(curvatures)[:, None], roots], axis=2)
+        turns = np.linalg.svd(stacked, full_matrices=False)[0].mT
+        columns, roots = turns @ columns, turns @ roots
+        real = ((columns**2 * self.weights[odd, None]).sum(axis=2) + (roots**2).sum(axis=2) > DEPENDENT**2)[
+            ..., None
+        ]
+        self.columns[odd], self.roots[odd], self.turned = columns * real, roots * real, True
+        self.coefs[odd] = (turns @ self.coefs[odd, :, None] * real)[..., 0]
+
+
+def _are_sound(hessians: Floats) -> Mask:
+    """Whether rounding leaves each Newton step as good as exact."""
+    scales = np.einsum("mii->mi", hessians) ** -0.5
+    shifted = hessians * scales[:, None] * scales[:, :, None] - 1e-10 * np.eye(hessians.shape[1])
+    try:
+        np.linalg.cholesky(shifted)
+    except np.linalg.LinAlgError:
+        return np.asarray(np.linalg.eigvalsh(np.nan_to_num(shifted))[:, 0] > 0)
+    return np.ones(len(hessians), dtype=bool)
 
 
 def newton_steps(hessians: Floats, gradients: Floats) -> Floats:

@@ -37,10 +37,6 @@ class Likelihoods(Brancher):
     def __init__(self, table: Table, settings: Settings) -> None:
         self.table, self.settings, self._sizes = table, settings, np.diff(table.starts)
         self._ridged = bool(table.ridge[table.n_fixed :].min() > 1e-9)
-        self._collinear = not self._ridged
-        if self._collinear and len(table.columns) < min(len(table.rows.y), 1000):
-            gram = (table.columns * table.rows.weights) @ table.columns.T
-            self._collinear = bool(np.linalg.eigvalsh(gram)[0] < 1e-8)
 
     def explore(self, node: Node, tree: Tree, most_nodes: int) -> Outcome:
         room, candidates, guess = tree.size - len(node.chosen), node.candidates, node.guess
@@ -80,7 +76,7 @@ class Likelihoods(Brancher):
         values, bounds = np.empty(len(models)), np.empty(len(models))
         step = max(1, _BATCH_VALUES // (places.shape[1] * len(table.rows.y)))
         for part in (slice(start, start + step) for start in range(0, len(models), step)):
-            batch = Batch(table, places[part], self._start(guess, places[part]), collinear=self._collinear)
+            batch = Batch(table, places[part], self._start(guess, places[part]))
             values[part], bounds[part] = batch.solve(tree.worst, tree.margin / 2, self.settings.pulse)
             if self.settings.out_of_time():
                 return Outcome([node], [], 1)
@@ -151,14 +147,14 @@ class Likelihoods(Brancher):
     ) -> Relaxed:
         """The fit on all the candidates, if they are few enough. Otherwise they are only put in order."""
         table, rows = self.table, self.table.rows
-        used, bound = np.concatenate([inside, places]), 0.0
+        used, bound, turned = np.concatenate([inside, places]), 0.0, False
         if len(used) <= min(_WITHOUT_RIDGE, len(rows.y) - 1):
-            batch = Batch(table, used[None], self._start(guess, used[None]), collinear=self._collinear)
+            batch = Batch(table, used[None], self._start(guess, used[None]))
             bound = float(
                 batch.solve(cutoff, 1e-6 * table.space.problem.null.objective, self.settings.pulse)[1][0]
             )
-            guess[0, used] = guess[0, used] if self._collinear else batch.coefs[0]
-        if bound > 0 and not self._collinear:
+            guess[0, used] = guess[0, used] if (turned := batch.turned) else batch.coefs[0]
+        if bound > 0 and not turned:
             curvatures = rows.derivatives(guess[0, used] @ (columns := table.columns[used]))[2] * rows.weights
             spreads = np.linalg.pinv((columns * curvatures) @ columns.T, hermitian=True).diagonal()[
                 len(inside) :

@@ -19,7 +19,7 @@ from fewest.problem import Problem, Solution, Status
 from fewest.solvers.base import PathSolver, Settings
 from fewest.solvers.exact.likelihoods import Likelihoods
 from fewest.solvers.exact.squares import Squares
-from fewest.solvers.exact.table import OutOfTimeError, Table, check_size
+from fewest.solvers.exact.table import OutOfTimeError, Table, check_table
 from fewest.solvers.exact.tree import Brancher, Node, Outcome, Tree
 from fewest.solvers.exchange import Exchange
 from fewest.solvers.subset import SubsetSearch
@@ -44,7 +44,7 @@ class Exact(PathSolver):
         """Small sizes go first, since they are the soonest proved."""
         if (n_best := whole_number("n_best", self.n_best, 1)) > _MOST_BEST:
             raise ValueError(f"n_best is {n_best:,}, past the limit of {_MOST_BEST:,}.")
-        check_size(problem)
+        check_table(problem)
         search = Exchange() if isinstance(problem.rows.loss, Poisson) else SubsetSearch()
         # The proof finds better models too, so the search gets only a part of the time.
         early = (2 * time.monotonic() + settings.deadline) / 3
@@ -134,7 +134,8 @@ def _gap(tree: Tree) -> float:
 
 def _plant(table: Table, k: int, solution: Solution, n_best: int, tol: float) -> Tree:
     problem = table.space.problem
-    margin = max(min(1e-10, 0.1 * tol), 1e-13) * problem.null.objective + problem.null.resolution
+    share = 1e-13 if problem.rows.loss.quadratic else max(min(1e-10, 0.1 * tol), 1e-13)
+    margin = share * problem.null.objective + problem.null.resolution
     tree = Tree(min(k, table.n_units), table.n_units, n_best, 0.5 * min(tol, 1.0), margin)
     tree.known = solution.certificate.lower_bound - problem.rows.floor
     # A list of the best starts empty, so that the search meets each of them once.
@@ -155,7 +156,10 @@ def _conclude(
     best: tuple[float, Solution] | None = None
     for index, (tree, first) in enumerate(zip(trees, solutions, strict=True)):
         own, known = table.units_of(first), (first.certificate.objective - problem.rows.floor, first)
-        fits = {own: known} | {units: table.fit(units, first) for _, units in tree.models if units != own}
+        fits = {own: known}
+        for value, units in tree.models:
+            if units != own or value < known[0] - tree.margin:
+                fits[units] = table.fit(units, first)
         # A model with places to spare is no rival of the full ones that beat it.
         least = min(value for value, _ in fits.values())
         ranked = [fit for units, fit in fits.items() if len(units) == tree.size or fit[0] == least]
@@ -165,9 +169,10 @@ def _conclude(
         bound = max(larger.lower_bound for larger in trees[index:]) if tree.size else tree.known
         status: Status = "stopped" if tree.is_open else "unproved"
         certificate = problem.certify(best[0], bound, settings.tol, status)
+        if tree.is_open or (tree.n_best > 1 and not tree.is_complete):
+            certificate = replace(certificate, status=status)
         subsets: tuple[Solution, ...] = ()
         if tree.n_best > 1:
-            certificate = certificate if tree.is_complete else replace(certificate, status=status)
             subsets = tuple(
                 replace(one, certificate=problem.certify(value, bound, settings.tol, status))
                 for value, one in ranked[: tree.n_best]

@@ -7,24 +7,29 @@ import numpy as np
 from fewest._arrays import Indices
 from fewest.problem import Problem, Solution
 from fewest.solvers.subset.space import Space
+from fewest.structures import Features
 
 #: A column of length 1 that lies within this distance of others counts as their combination.
 DEPENDENT = 1e-12
 # The Gram matrix of this many columns takes 0.8 GB, and this many values 2 GB.
 _MOST_COLUMNS, _MOST_VALUES = 10_000, 250_000_000
+# A proof needs more of the digits that an outlier costs than other fits do.
+_WILDEST = 1e7
 
 
 class OutOfTimeError(Exception):
     """Time ran out before the search could start."""
 
 
-def check_size(problem: Problem) -> None:
+def check_table(problem: Problem) -> None:
     n_rows, n_features = problem.design.n_rows, problem.design.n_features
     if n_features > _MOST_COLUMNS or n_rows * n_features > _MOST_VALUES:
         raise ValueError(
             f"solver='exact' takes up to {_MOST_COLUMNS:,} columns and {_MOST_VALUES:,} values, but X has "
             f"the shape ({n_rows}, {n_features}). Screen the columns first, or use the default search."
         )
+    if problem.rows.loss.fades:
+        problem.design.refuse_outliers(problem.rows.weights, _WILDEST, Features(n_features))
 
 
 class Table:
