@@ -349,3 +349,19 @@ def test_kept_near_copies_and_an_overwhelming_signal():
     kept = fewest.BestSubsetRegressor(5, keep=[0], solver="exact").fit(X, noise).certificate_.objective
     assert model.fit(X, 1e4 * X[:, 0] + noise).certificate_.objective == pytest.approx(kept, rel=1e-4)
     assert model.set_params(max_iter=1).fit(X, 1e4 * X[:, 0] + noise).certificate_.status == "stopped"
+
+
+@pytest.mark.usefixtures("poor_start")
+@pytest.mark.parametrize("distance", [1.0, 1e-3, 1e-7, 0.0])
+def test_tall_tables_are_proved_from_a_triangular_factor(distance):
+    case, (X, noise) = Case(1, "squared", p=10, k=4), hard(400, 10)
+    case.y, case.X = X[:, 3] + X[:, 5] + noise, X
+    X[:, 3] = X[:, 2] + distance * X[:, 3]
+    case.weights, case.offset, case.groups, case.ridges = (
+        np.arange(400) % 5,
+        np.zeros(400),
+        None,
+        np.zeros(10),
+    )
+    case.options |= {"ridge": 0.0, "keep": [0], "fit_intercept": True}
+    assert_proves(case, case.fit(), case.ranking()[0])

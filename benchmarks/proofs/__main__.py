@@ -41,7 +41,7 @@ def race_peer(X, y, k, ridge, options):
 
 
 def main():
-    parser = make_parser(__doc__, seed=1, patience=40)
+    parser = make_parser(__doc__, seed=2, patience=30)
     parser.add_argument("--rscript", default="Rscript", help="the Rscript that has leaps")
     options = parser.parse_args()
     record, saved = open_record("proofs", options.seed)
@@ -59,7 +59,7 @@ def main():
         call()  # Compiling is timed apart.
         seconds, path = least_time(call, 1.5)
         theirs, least = saved[key] or (options.patience, np.inf)
-        result = "over " * (least == np.inf) + format_ratio(theirs / seconds, target, peer)
+        result = ("" if saved[key] else "over ") + format_ratio(theirs / seconds, target, peer)
         proved = all(certificate.status == "optimal" for certificate in path.certificates)
         if not proved or objective(X, y, ridge, path.coefs[[-1]].indices) > least * (1 + model.tol):
             result = "**unproved**"

@@ -29,7 +29,7 @@ def main(picture):
     )
     for axes, correlation in zip(panels, CORRELATIONS, strict=True):
         table = np.array([[reach(p, ridge, correlation) for p in WIDTHS] for ridge in RIDGES])
-        axes.imshow(np.log(table), cmap="Blues", vmin=0.5, vmax=4.5, origin="lower")
+        axes.imshow(np.log(table), cmap="Blues", vmin=0.5, vmax=5, origin="lower", aspect="auto")
         for (row, column), k in np.ndenumerate(table):
             axes.text(column, row, f"{k}{'+' * int(k == SIZES[-1])}", ha="center", va="center")
         axes.set_xticks(range(len(WIDTHS)), map(str, WIDTHS))

@@ -25,8 +25,8 @@ from fewest.solvers.exact.schur import (
 # The rows of `levels`. CHOSEN is the unit that the level took in, and N_ROWS the factor's rows with it. The
 # level is bounded again once the arithmetic passes DUE.
 CHOSEN, COUNT, NEXT, HEADS, N_ROWS, DUE, N_LEVELS = range(7)
-# The entries of `ledger`. The first FORCED units are in. The bounds in use are flags.
-SIZE, FORCED, BUDGET, MOST_NODES, N_NODES, RELAXES, SINGLES, N_LEDGER = range(8)
+# The entries of `ledger`. The first FORCED units are in. RELAXES and SINGLES, for no groups, are flags.
+SIZE, FORCED, BUDGET, MOST_NODES, RELAXES, SINGLES, N_NODES, SPENT, N_LEDGER = range(9)
 # Under this many columns, scanning all pairs costs less than a bound.
 _FEW = 150
 
@@ -57,101 +57,54 @@ def dive(
     A model that beats the worst of `best` takes its place, with its units in `found`. The cutoff is
     `slack[0]` × that value − `slack[1]`.
     """
-    size, spent, forced = ledger[SIZE], 0, ledger[FORCED]
+    size, forced = ledger[SIZE], ledger[FORCED]
+    # A literal 0 would have the callees compiled a second time.
     level: int = size - size
-    worst = _worst(best)
     while level >= 0:
-        cutoff, first = slack[0] * best[worst] - slack[1], levels[NEXT, level]
-        if first >= levels[HEADS, level] or bounds[level] >= cutoff:
+        cutoff = slack[0] * best[_worst(best)] - slack[1]
+        if levels[NEXT, level] >= levels[HEADS, level] or bounds[level] >= cutoff:
             level -= 1
             continue
-        if spent >= levels[DUE, level]:
-            room, count, before = size - level, levels[COUNT, level] - first, spent
-            for place in range(count):
-                units[level, place] = units[level, first + place]
-            ledger[N_NODES] += level >= forced
-            # A second turn follows if the first drops candidates.
-            relaxed, bound = False, 0.0
-            while True:
-                n_rows = _enter(
-                    gram,
-                    columns,
-                    facts,
-                    starts,
-                    level,
-                    count,
-                    units,
-                    levels,
-                    stored,
-                    indices,
-                    rows,
-                    lines,
-                    basis,
-                )
-                width, kept = indices[EDGES, count], count
-                spent += (n_rows + 6) * (width + 8)
-                if level < forced:
-                    break
-                for place in range(count):
-                    lines[SCORE, place] = 0.0
-                    if ledger[SINGLES] and is_dependent(
-                        columns, facts, indices[EDGES, place], n_rows, indices, lines, basis
-                    ):
-                        lines[SCORE, place], kept, spent = (
-                            RULED_OUT,
-                            -1,
-                            spent + (n_rows + 1) ** 2 * basis.shape[1] // 4,
-                        )
-                if (
-                    kept == count
-                    and ledger[RELAXES]
-                    and not relaxed
-                    and count > room > 1
-                    and (room > 2 or width > _FEW)
-                ):
-                    bound, cost = relax(gram, count, room, n_rows, cutoff, guess, indices, rows, lines)
-                    bounds[level], spent, relaxed = (
-                        bound if bound > bounds[level] else bounds[level],
-                        spent + cost,
-                        True,
-                    )
-                    for place in range(count):
-                        scores[level, place] = lines[SCORE, place]
-                kept = 0
-                for place in range(count):
-                    units[level, kept], scores[level, kept] = units[level, place], scores[level, place]
-                    kept += lines[SCORE, place] != RULED_OUT
-                if kept == count or bounds[level] >= cutoff:
-                    break
-                count = kept
-            levels[COUNT, level], levels[NEXT, level], levels[HEADS, level] = count, 0, 1
+        if ledger[SPENT] >= levels[DUE, level]:
+            room, before = size - level, ledger[SPENT]
+            relaxed = _narrow(
+                gram,
+                columns,
+                facts,
+                starts,
+                ledger,
+                level,
+                cutoff,
+                units,
+                scores,
+                levels,
+                bounds,
+                stored,
+                guess,
+                indices,
+                rows,
+                lines,
+                basis,
+            )
+            count, n_rows = levels[COUNT, level], levels[N_ROWS, level]
+            levels[HEADS, level], width = level < forced, indices[EDGES, count]
             if level >= forced:
-                levels[HEADS, level] = 0
+                ledger[N_NODES] += 1
                 if bounds[level] >= cutoff:
                     continue
                 if count == 0 or (room == 1 and ledger[SINGLES]):
-                    for place in range(count if count else 1):
-                        a, spare = indices[EDGES, place], lines[LEFT, width] - best[worst]
-                        if spare > 0 and (
-                            count == 0 or lines[LEFT, a] * spare > lines[PULL, a] * lines[PULL, a]
-                        ):
-                            continue
-                        indices[PATH, n_rows] = indices[IDS, a]
-                        value = residual(
-                            columns, facts, indices[PATH], n_rows + (count > 0), len(gram) - 1, basis
-                        )
-                        spent += (n_rows + 2) ** 2 * basis.shape[1] // 4
-                        worst = _offer(
-                            value, level, units[level, place] if count else -1, levels, best, worst, found
-                        )
+                    _try_models(
+                        columns, facts, ledger, level, best, found, units, levels, indices, lines, basis
+                    )
                     continue
                 for place in range(count):
                     lines[SCORE, place] = 0.0
                 rate(facts, count, indices, lines)
                 if room == 2 and ledger[SINGLES]:
-                    scan_pairs(gram, count, n_rows, best[worst], indices, rows, lines)
-                    spent += width * width * (n_rows + 12) // 16
-                elif room > 1 and width < 3 * columns.shape[1]:
+                    scan_pairs(gram, count, n_rows, best[_worst(best)], indices, rows, lines)
+                    ledger[SPENT] += width * width * (n_rows + 12) // 16
+                # Beside the relaxation, a long tail repays its cost only at the root.
+                elif room > 1 and width < (_FEW if relaxed and level > 0 else 3 * columns.shape[1]):
                     bound, cost = grow_tail(
                         gram,
                         columns,
@@ -165,16 +118,105 @@ def dive(
                         lines,
                         basis,
                     )
-                    bounds[level], spent = bound if bound > bounds[level] else bounds[level], spent + cost
-                _arrange(level, room, relaxed, units, scores, levels, lines)
-                if levels[HEADS, level] == 0:
+                    bounds[level] = bound if bound > bounds[level] else bounds[level]
+                    ledger[SPENT] += cost
+                if not _arrange(level, room, relaxed, units, scores, levels, lines):
                     continue
-            levels[DUE, level] = spent + (spent - before if room > 2 else 1 << 60)
+            # What is left of a level is bounded again once its branches have cost as much as that does.
+            levels[DUE, level] = 2 * ledger[SPENT] - before if room > 2 else 1 << 60
         _descend(level, size, level >= forced, units, scores, levels, bounds)
         level += 1
-        if level > forced and (spent > ledger[BUDGET] or ledger[N_NODES] >= ledger[MOST_NODES]):
+        if level > forced and (ledger[SPENT] > ledger[BUDGET] or ledger[N_NODES] >= ledger[MOST_NODES]):
             break
     return level
+
+
+@helper
+def _narrow(
+    gram: Floats,
+    columns: Floats,
+    facts: Floats,
+    starts: Indices,
+    ledger: Indices,
+    level: int,
+    cutoff: float,
+    units: Indices,
+    scores: Floats,
+    levels: Indices,
+    bounds: Floats,
+    stored: Floats,
+    guess: Floats,
+    indices: Indices,
+    rows: Floats,
+    lines: Floats,
+    basis: Floats,
+) -> bool:
+    """Enter a level, and drop the candidates that are tried, dependent or ruled out by the relaxation.
+
+    Say whether that was solved, and has left its `scores`.
+    """
+    first, room, relaxed = levels[NEXT, level], ledger[SIZE] - level, False
+    count = levels[COUNT, level] - first
+    for place in range(count):
+        units[level, place] = units[level, first + place]
+    while True:
+        n_rows = _enter(
+            gram, columns, facts, starts, level, count, units, levels, stored, indices, rows, lines, basis
+        )
+        width, n_dependent = indices[EDGES, count], 0
+        ledger[SPENT] += (n_rows + 6) * (width + 8)
+        if level < ledger[FORCED]:
+            break
+        for place in range(count):
+            a = indices[EDGES, place]
+            dependent = ledger[SINGLES] > 0 and is_dependent(columns, facts, a, n_rows, indices, lines, basis)
+            lines[SCORE, place], n_dependent = RULED_OUT if dependent else 0.0, n_dependent + dependent
+        ledger[SPENT] += n_dependent * (n_rows + 1) ** 2 * basis.shape[1] // 4
+        if (
+            ledger[RELAXES]
+            and not (relaxed or n_dependent)
+            and count > room > 1
+            and (room > 2 or width > _FEW)
+        ):
+            bound, cost = relax(gram, count, room, n_rows, cutoff, guess, indices, rows, lines)
+            bounds[level], relaxed = bound if bound > bounds[level] else bounds[level], True
+            ledger[SPENT] += cost
+            for place in range(count):
+                scores[level, place] = lines[SCORE, place]
+        kept = 0
+        for place in range(count):
+            units[level, kept], scores[level, kept] = units[level, place], scores[level, place]
+            kept += lines[SCORE, place] != RULED_OUT
+        if kept == count or bounds[level] >= cutoff:
+            break
+        count = kept
+    levels[COUNT, level], levels[NEXT, level] = count, 0
+    return relaxed
+
+
+@helper
+def _try_models(
+    columns: Floats,
+    facts: Floats,
+    ledger: Indices,
+    level: int,
+    best: Floats,
+    found: Indices,
+    units: Indices,
+    levels: Indices,
+    indices: Indices,
+    lines: Floats,
+    basis: Floats,
+) -> None:
+    """The model with each candidate, or alone if there is none. Hopeful ones are fitted on the columns."""
+    count, n_rows, worst = levels[COUNT, level], levels[N_ROWS, level], _worst(best)
+    for place in range(count if count else 1):
+        a, spare = indices[EDGES, place], lines[LEFT, indices[EDGES, count]] - best[worst]
+        if not (spare > 0 and (count == 0 or lines[LEFT, a] * spare > lines[PULL, a] * lines[PULL, a])):
+            indices[PATH, n_rows] = indices[IDS, a]
+            value = residual(columns, facts, indices[PATH], n_rows + (count > 0), len(columns) - 1, basis)
+            ledger[SPENT] += (n_rows + 2) ** 2 * basis.shape[1] // 4
+            worst = _offer(value, level, units[level, place] if count else -1, levels, best, worst, found)
 
 
 @helper
@@ -219,8 +261,8 @@ def _enter(
 @helper
 def _arrange(
     level: int, room: int, relaxed: bool, units: Indices, scores: Floats, levels: Indices, lines: Floats
-) -> None:
-    """Move the tail to the end, and count the heads."""
+) -> bool:
+    """Move the tail to the end, count the heads, and say whether there are any."""
     count, n_heads = levels[COUNT, level], 0
     for place in range(count):
         if lines[SCORE, place] != TAIL:
@@ -232,6 +274,7 @@ def _arrange(
     # A smaller model is never better than a full one that holds it.
     most = count - room + 1 if count > room else 1
     levels[HEADS, level] = n_heads if n_heads < most else most
+    return n_heads > 0
 
 
 @helper

@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from fewest.solvers.exact.tree import Brancher, Node, Outcome, Tree
 
 # The share by which the Gram matrix's diagonal is lowered.
 _SHIFT = 1e-13
+# With no eigenvalue under this, that moves no objective by more than 1e-6 of itself.
+_CLEAR = 1e-7
 # The perspective bound is not worth its cost with less than this to move into the ridge.
 _USEFUL_RIDGE = 5e-3
 # Rows of the factor beyond a model's own, for the tail or the relaxation.
@@ -64,7 +68,7 @@ class Squares(Brancher):
         # Dives start short, so that the threads soon have work and a small problem is soon done.
         budget = min(_BUDGET, 100_000 + 2000 * tree.n_nodes)
         ledger = np.array(
-            [tree.size, depth, budget, most_nodes, 0, self.relaxes, self._singles], dtype=np.intp
+            [tree.size, depth, budget, most_nodes, self.relaxes, self._singles, 0, 0], dtype=np.intp
         )
         best, found = np.full(tree.n_best, np.inf), np.full((tree.n_best, tree.size), -2, dtype=np.intp)
         best[: len(tree.models)] = [2 * value for value, _ in tree.models]
@@ -126,9 +130,20 @@ def _compress(table: Table, settings: Settings) -> Floats:
     response = table.rows.y - table.rows.shifted(np.zeros(len(roots)))
     if len(roots) <= max(2 * width, 200) or width > 1200:
         return np.asarray(np.vstack([table.columns, response]) * roots)
+
+    def blocks(cost: int) -> Iterator[Floats]:
+        for rows in _ranges(len(roots), max(cost * width * width, 1000 * width), settings, least=2 * width):
+            block = np.vstack([table.columns[:, rows], response[rows]])
+            block *= roots[rows]
+            yield block
+
+    # The Gram matrix's factor is several times quicker, and serves if no column is near the others' span.
+    gram = reduce(np.add, (block @ block.T for block in blocks(1)))
+    with suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(gram - np.diag(_CLEAR * gram.diagonal()))
+        return np.asarray(np.linalg.cholesky(gram - np.diag(0.2 * _SHIFT * gram.diagonal())), np.float64)
     triangle = np.empty((width, 0))
-    for rows in _ranges(len(roots), 10 * width * width, settings, least=2 * width):
-        block = np.vstack([table.columns[:, rows], response[rows]]) * roots[rows]
+    for block in blocks(10):
         triangle = np.transpose(np.linalg.qr(np.hstack([triangle, block]).T, "r"))
     return triangle
 
