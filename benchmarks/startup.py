@@ -18,6 +18,8 @@ FITS = {
     "Lasso": "fewest.Lasso(0.1).fit(X, y)",
     "SparseClassifier": "fewest.SparseClassifier().fit(X, y > 0)",
     "GroupLasso": "fewest.GroupLasso(0.1, np.arange(1000) // 4).fit(X, y)",
+    "GraphicalLasso": "fewest.GraphicalLasso(0.3).fit(X[:, :200])",
+    "BestSubsetRegressor, exact": "fewest.BestSubsetRegressor(2, solver='exact').fit(X, y)",
 }
 
 

@@ -139,10 +139,11 @@ class DenseDesign(StoredDesign):
         return blocks
 
     def _small_steps(self) -> Floats:
-        rows, least = self.matrix[:: max(1, self.n_rows // 8)][:8], np.empty(self.n_features)
-        for part in (slice(start, start + 4096) for start in range(0, self.n_features, 4096)):
-            steps = np.abs(np.subtract(rows[1:, part], rows[:-1, part], dtype=np.float64))
-            least[part] = steps.min(axis=0, where=steps > 0, initial=np.inf)
+        rows, least = self.matrix[:: max(1, self.n_rows // 4)][:4], np.full(self.n_features, np.inf)
+        for row, other in pairwise(rows):
+            steps = np.abs(np.subtract(row, other, dtype=np.float64))
+            steps[steps == 0] = np.inf
+            np.minimum(least, steps, out=least)
         return least
 
     def sample(self, features: Indices, step: int) -> Floats:

@@ -27,7 +27,7 @@ _BUDGET = 3_000_000
 
 
 class Squares(Brancher):
-    at_once = 8
+    at_once = 32
 
     def __init__(self, table: Table, largest: int, settings: Settings) -> None:
         self.starts, self._local, n_fixed = table.starts, threading.local(), table.n_fixed
@@ -90,15 +90,17 @@ class Squares(Brancher):
             *rest,
         )
         chosen, counts, firsts, heads = levels[: diving.HEADS + 1]
-        nodes = [
-            Node(
-                bounds[level] / 2,
-                chosen[1 : level + 1].copy(),
-                units[level, firsts[level] : counts[level]].astype(np.int32),
-            )
-            for level in range(depth, deepest + 1)
-            if firsts[level] < heads[level]
-        ]
+        nodes = []
+        for level in range(depth, deepest + 1):
+            left, n_heads = slice(firsts[level], counts[level]), heads[level] - firsts[level]
+            node = Node(bounds[level] / 2, chosen[1 : level + 1].copy(), units[level, left].astype(np.int32))
+            # The threads need many nodes, but splitting one forgoes the relaxation's next try at it.
+            if tree.n_open < self.at_once and n_heads > 1 and (tree.size - level <= 3 or not self.relaxes):
+                order = node.candidates[np.argsort(-scores[level, left], kind="stable")]
+                for place in range(n_split := min(n_heads - 1, self.at_once // 2)):
+                    nodes.append(Node(node.bound, np.append(node.chosen, order[place]), order[place + 1 :]))
+                node = node._replace(candidates=order[n_split:])
+            nodes += [node] if n_heads > 0 else []
         new = np.flatnonzero(found[:, 0] > -2)
         models = [(float(best[i]) / 2, tuple(sorted(found[i][found[i] >= 0].tolist()))) for i in new]
         return Outcome(nodes, models, int(ledger[diving.N_NODES]))

@@ -59,6 +59,10 @@ class Tree:
         return (1 - self.share) * self.worst - self.margin
 
     @property
+    def n_open(self) -> int:
+        return len(self._heap) + len(self._stack)
+
+    @property
     def is_open(self) -> bool:
         return self._least_open() < self.cutoff and self.known < self.cutoff
 
