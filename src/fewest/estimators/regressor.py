@@ -69,6 +69,7 @@ class SparseRegressor(LinearRegressor):
     k_ : under `TopK`, the size allowed.
     pieces_ : under `Fused` and `Segments`, the features of each set that shares one value.
     penalty_weights_ : under `Adaptive`, the factor on each feature's term.
+    subsets_ : under `Exact(n_best=m)`, the m best subsets.
     history_ : under `IHT`, each step's objective and thresholding margin.
     """
 

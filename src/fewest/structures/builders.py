@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fewest._checks import optional
 from fewest.structures.features import as_list
 from fewest.structures.trees import Forest
 
@@ -15,10 +16,7 @@ def wavelet_tree(coeffs: Any) -> Forest:
 
     A detail's parent covers the same place at the next coarser level. The approximations are the roots.
     """
-    try:
-        import pywt
-    except ImportError as error:
-        raise ImportError("Wavelet trees need PyWavelets: pip install PyWavelets") from error
+    pywt = optional("pywt", "PyWavelets")
     if not isinstance(coeffs, list | tuple):
         raise ValueError("coeffs must be the list that pywt.wavedec, wavedec2 or wavedecn returns.")
     flat, slices, shapes = pywt.ravel_coeffs(coeffs)
