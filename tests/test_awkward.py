@@ -330,3 +330,12 @@ def test_a_fill_value_that_would_falsify_the_bound_is_refused(model, form):
     least = model.fit(X[others], y[others]).certificate_.objective
     assert model.fit(form(X), y, sample_weight=others).certificate_.lower_bound <= least + 1e-9
     assert model.certificate_.objective == pytest.approx(least, abs=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_fill_value_in_a_rare_indicator_is_refused(form):
+    X, y = simulate(0, "logistic")
+    X[:, 2] = np.isin(np.arange(80), [7, 9, 11, 13, 15])
+    X[[1, 79], 2] = 1e30
+    with pytest.raises(ValueError, match=r"1e\+30 in column 2"):
+        fewest.SparseClassifier().fit(form(X), y)

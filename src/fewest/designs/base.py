@@ -116,8 +116,8 @@ class Design(ABC):
 
         A loss that can ignore such a row needs the very digits that centring on it loses.
         """
-        with np.errstate(invalid="ignore"):
-            steps = self._small_steps() * self.inverse_scale * (0.1 * most)
+        # A glance can miss the steps of a column that is mostly one value, and those are usually 1.
+        steps = np.minimum(self._small_steps(), 1.0) * self.inverse_scale * (0.1 * most)
         for index in np.flatnonzero((steps > 0) & (steps < np.sqrt(self.n_rows * self.norms))).tolist():
             values = self.sample(np.array([index]), 1)[weights > 0, 0]
             distances = np.abs(values - np.quantile(values, 0.5, method="lower"))
