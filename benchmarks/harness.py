@@ -6,7 +6,7 @@ import select
 from pathlib import Path
 
 
-def make_parser(description, seed, patience):
+def make_parser(description, seed, patience, r_package=None):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--peer-python", required=True, help="the Python that has the peers")
     parser.add_argument("--seed", type=int, default=seed, help="the seed of the simulated problems")
@@ -19,6 +19,8 @@ def make_parser(description, seed, patience):
     parser.add_argument(
         "--reuse-peers", action="store_true", help="time only fewest, beside the last run's peers"
     )
+    if r_package:
+        parser.add_argument("--rscript", default="Rscript", help=f"the Rscript that has {r_package}")
     return parser
 
 

@@ -65,9 +65,7 @@ def race_peer(covariance, alpha, rank_penalty, options):
 
 
 def main():
-    parser = make_parser(__doc__, seed=1, patience=20)
-    parser.add_argument("--rscript", default="Rscript", help="the Rscript that has glassoFast")
-    options = parser.parse_args()
+    options = make_parser(__doc__, seed=1, patience=20, r_package="glassoFast").parse_args()
     record, saved = open_record("graphs", options.seed)
     print("| Problem | α | Edges | fewest, ms | Peer at equal accuracy | Peer at its default |")
     print("|---|--:|--:|--:|--:|--:|")

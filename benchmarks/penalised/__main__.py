@@ -155,9 +155,7 @@ def format_row(case, results):
 
 
 def main():
-    parser = make_parser(__doc__, seed=5, patience=40)
-    parser.add_argument("--rscript", default="Rscript", help="the Rscript that has glmnet")
-    options = parser.parse_args()
+    options = make_parser(__doc__, seed=5, patience=40, r_package="glmnet").parse_args()
     record, saved = open_record("penalised", options.seed)
     print(
         "| Job | Loss | Penalty | Problem | fewest, ms | Fastest peer | Peer at its default, or objective |"

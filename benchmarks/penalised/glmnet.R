@@ -1,5 +1,6 @@
 # Time glmnet on one saved problem, as entrants.py does the others. Arguments: FOLDER JOB LOSS PENALTY.
 suppressMessages(library(glmnet))
+source("timing.R")
 arguments <- commandArgs(trailingOnly = TRUE)
 read <- function(name) {
   file <- file.path(arguments[1], paste0(name, ".bin"))
@@ -39,13 +40,8 @@ fit <- function(tol) {
 cat("ready\n")
 input <- file("stdin", "r")
 while (length(line <- readLines(input, 1))) {
-  times <- c()
-  while (length(times) < 200 && (length(times) < 3 || sum(times[-1]) < 0.5) && sum(times[-1]) < 3) {
-    started <- Sys.time()
-    model <- fit(scan(text = line, quiet = TRUE)[1])
-    times <- c(times, as.numeric(Sys.time() - started, units = "secs"))
-    if (max(times) > 1.5) break
-  }
+  timed <- least_time(function() fit(scan(text = line, quiet = TRUE)[1]))
+  model <- timed$result
   blocks <- if (is.list(model$beta)) model$beta else list(model$beta)
   points <- seq_along(model$lambda) - 1
   intercepts <- matrix(if (is.null(model$a0)) 0 else model$a0, length(blocks), length(points))
@@ -54,5 +50,5 @@ while (length(line <- readLines(input, 1))) {
     rbind(cbind(points, class - 1, -1, intercepts[class, ]), cbind(cells$j - 1, class - 1, cells$i - 1, cells$x))
   })
   writeBin(as.vector(t(do.call(rbind, entries))), file.path(arguments[1], "models.bin"))
-  cat("seconds", min(times), "\n")
+  cat("seconds", timed$seconds, "\n")
 }

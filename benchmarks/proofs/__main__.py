@@ -41,9 +41,7 @@ def race_peer(X, y, k, ridge, options):
 
 
 def main():
-    parser = make_parser(__doc__, seed=2, patience=30)
-    parser.add_argument("--rscript", default="Rscript", help="the Rscript that has leaps")
-    options = parser.parse_args()
+    options = make_parser(__doc__, seed=2, patience=30, r_package="leaps").parse_args()
     record, saved = open_record("proofs", options.seed)
     print("| Problem | k | Ridge | fewest, ms | Peer |\n|---|--:|--:|--:|--:|")
     for name, load, k, ridge in all_cases(options.seed):

@@ -21,3 +21,8 @@ def used_columns(coefs: Floats) -> Indices:
 def used_rows(matrix: Array) -> Mask:
     """Which rows hold anything but 0."""
     return np.asarray(matrix.T.copy().any(axis=0))
+
+
+def row_indices(matrix: Any) -> Indices:
+    """The row of each entry of a CSR array."""
+    return np.arange(matrix.shape[0]).repeat(matrix.indptr[1:] - matrix.indptr[:-1])

@@ -12,9 +12,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from fewest._arrays import Array, Floats
+from fewest._arrays import Array, Floats, row_indices
 from fewest.covariance import Estimate, GraphProblem, GraphSolver, LatentSolver, NoSolutionError, Units
-from fewest.covariance.problem import row_indices
 from fewest.criteria import prices
 from fewest.paths import GraphPath, read_grid
 from fewest.solvers.base import Settings

@@ -6,8 +6,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
+from fewest._arrays import row_indices
 from fewest._checks import optional
-from fewest.covariance.problem import row_indices
 
 
 def partial_correlations(precision: Any) -> Any:

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fewest._arrays import Array, Floats, Indices
+from fewest._arrays import Array, Floats, Indices, row_indices
 from fewest._kernels import in_parallel, kernel
 from fewest.covariance.determinants import log_determinant
-from fewest.covariance.problem import row_indices
 from fewest.covariance.sweeps import combine
 
 

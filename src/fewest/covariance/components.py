@@ -37,10 +37,8 @@ def entry_strengths(correlations: Correlations, radii: Radii, settings: Settings
     """The α under which some penalised pair has |S| > radius, and a typical variable's closest pair has."""
     top = 0.0
     closest: list[float] = []
-    for start, stop in correlations.spans():
+    for start, stop, sizes in correlations.magnitudes():
         settings.progress(None)
-        sizes = np.abs(correlations.rows(start, stop))
-        np.fill_diagonal(sizes[:, start:], 0.0)
         ratios = sizes / (radii.factors * radii.factors[start:stop, None])
         if radii.weights.size:
             ratios /= np.where(radii.weights[start:stop] > 0, radii.weights[start:stop], np.inf)

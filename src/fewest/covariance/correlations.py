@@ -41,6 +41,13 @@ class Correlations(ABC):
         step = 16 * max(1, _BLOCK // self.size // 16)
         return ((start, min(start + step, self.size)) for start in range(0, self.size, step))
 
+    def magnitudes(self) -> Iterator[tuple[int, int, Floats]]:
+        """Each span with a copy of its rows of |S|, whose diagonal is 0."""
+        for start, stop in self.spans():
+            sizes = np.abs(self.rows(start, stop))
+            np.fill_diagonal(sizes[:, start:], 0.0)
+            yield start, stop, sizes
+
     @staticmethod
     def of(design: Design, weights: Floats) -> "Correlations":
         """For a design that is centred and scaled under the row weights."""

@@ -17,10 +17,8 @@ _NEIGHBOURS = 5
 def usual_alpha(correlations: Correlations, sample_size: float, settings: Settings) -> float:
     """An α that leaves the typical variable a few neighbours, and is above the correlations of noise."""
     rank, strengths = max(1, min(_NEIGHBOURS, correlations.size // 3)), []
-    for start, stop in correlations.spans():
+    for _, _, sizes in correlations.magnitudes():
         settings.progress(None)
-        sizes = np.abs(correlations.rows(start, stop))
-        np.fill_diagonal(sizes[:, start:], 0.0)
         sizes.partition(-rank, axis=1)
         strengths += sizes[sizes[:, -rank] > 0, -rank].tolist()
     # Just under the median, so that ties such as repeated columns count.

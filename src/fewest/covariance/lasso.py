@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewest._arrays import Array, Floats, Indices
+from fewest._arrays import Array, Floats, Indices, row_indices
 from fewest.covariance.ascent import Ascent, Part, floor, isolated
 from fewest.covariance.components import bundles, entry_strengths, find_components
 from fewest.covariance.correlations import Stored
-from fewest.covariance.problem import Estimate, GraphProblem, NoSolutionError, Radii, row_indices
+from fewest.covariance.problem import Estimate, GraphProblem, NoSolutionError, Radii
 from fewest.covariance.unpenalised import invert
 from fewest.problem import Status
 from fewest.solvers.base import Settings

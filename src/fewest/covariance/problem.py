@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewest._arrays import Floats, Indices
+from fewest._arrays import Floats, Indices, row_indices
 from fewest.covariance.correlations import Correlations, square_of
 from fewest.problem import Certificate, Status
 
@@ -105,8 +105,3 @@ class GraphProblem:
         return Certificate(
             objective, objective - gap, gap, "optimal" if gap <= tol * self.size else otherwise
         )
-
-
-def row_indices(matrix: Any) -> Indices:
-    """The row of each entry of a CSR array."""
-    return np.arange(matrix.shape[0]).repeat(matrix.indptr[1:] - matrix.indptr[:-1])

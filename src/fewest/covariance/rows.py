@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewest._arrays import Array, Floats, Indices
+from fewest._arrays import Array, Floats, Indices, row_indices
 from fewest.covariance import sweeps
 from fewest.covariance.correlations import Correlations
-from fewest.covariance.problem import Radii, row_indices
+from fewest.covariance.problem import Radii
 from fewest.covariance.regression import LANES, N_WORK
 from fewest.solvers.base import Settings
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewest._arrays import Floats, Indices
+from fewest._arrays import Floats, Indices, row_indices
 from fewest.covariance.correlations import Correlations
-from fewest.covariance.problem import Estimate, row_indices
+from fewest.covariance.problem import Estimate
 from fewest.covariance.ranks import Margins
 from fewest.designs import as_design
 from fewest.structures import Features

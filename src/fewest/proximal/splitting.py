@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewest._arrays import Floats, Indices, Mask
+from fewest._arrays import Floats, Indices, Mask, row_indices
 from fewest.proximal import shrinking
 from fewest.proximal.blocks import Blocks, magnitudes
 
@@ -146,7 +146,7 @@ class Splitting:
 
     @cached_property
     def entry_rows(self) -> Indices:
-        return np.arange(self.matrix.shape[0]).repeat(np.diff(self.matrix.indptr))
+        return row_indices(self.matrix)
 
 
 def widen(matrix: Any, width: int) -> Any:

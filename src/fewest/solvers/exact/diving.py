@@ -26,7 +26,7 @@ from fewest.solvers.exact.schur import (
 # level is bounded again once the arithmetic passes DUE.
 CHOSEN, COUNT, NEXT, HEADS, N_ROWS, DUE, N_LEVELS = range(7)
 # The entries of `ledger`. The first FORCED units are in. RELAXES and SINGLES, for no groups, are flags.
-SIZE, FORCED, BUDGET, MOST_NODES, RELAXES, SINGLES, N_NODES, SPENT, N_LEDGER = range(9)
+SIZE, FORCED, BUDGET, MOST_NODES, RELAXES, SINGLES, N_NODES, SPENT = range(8)
 # Under this many columns, scanning all pairs costs less than a bound.
 _FEW = 150
 

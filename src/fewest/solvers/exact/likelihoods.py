@@ -104,7 +104,7 @@ class Likelihoods(Brancher):
         firsts, owners = sizes.cumsum() - sizes, np.arange(len(sizes)).repeat(sizes)
         outer, own_ridge, n_inside = table.columns[places], table.ridge[places], len(inside)
         shares = guess[1, candidates] if guess[1].any() else np.full(len(sizes), room / len(sizes))
-        best, terms = Relaxed(0.0, shares, np.zeros(len(sizes)), guess), np.zeros(len(sizes))
+        best = Relaxed(0.0, shares, np.zeros(len(sizes)), guess)
         for _ in range(_MOST_STEPS):
             working = np.zeros(len(sizes), dtype=bool)
             working[np.argsort(-shares, kind="stable")[:_WORKING]] = True
@@ -153,7 +153,8 @@ class Likelihoods(Brancher):
             bound = float(
                 batch.solve(cutoff, 1e-6 * table.space.problem.null.objective, self.settings.pulse)[1][0]
             )
-            guess[0, used] = guess[0, used] if (turned := batch.turned) else batch.coefs[0]
+            if not (turned := batch.turned):
+                guess[0, used] = batch.coefs[0]
         if bound > 0 and not turned:
             curvatures = rows.derivatives(guess[0, used] @ (columns := table.columns[used]))[2] * rows.weights
             spreads = np.linalg.pinv((columns * curvatures) @ columns.T, hermitian=True).diagonal()[

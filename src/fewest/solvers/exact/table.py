@@ -7,7 +7,7 @@ import numpy as np
 from fewest._arrays import Indices
 from fewest.problem import Problem, Solution
 from fewest.solvers.subset.space import Space
-from fewest.structures import Features
+from fewest.structures import Features, Groups
 
 #: A column of length 1 that lies within this distance of others counts as their combination.
 DEPENDENT = 1e-12
@@ -48,6 +48,7 @@ class Table:
             )
         self._keep = problem.keep[usable[problem.keep]]
         self._members, self.starts = members, np.concatenate([[0], sizes.cumsum()])
+        self._layout = Groups(np.arange(len(members)), self.starts)
         self.n_units, self.n_fixed = len(self._units), problem.fit_intercept + len(self._keep)
         features, rows = np.concatenate([self._keep, members]), problem.rows
         self.ridge = np.concatenate([np.zeros(int(problem.fit_intercept)), space.ridge[features]])
@@ -64,9 +65,7 @@ class Table:
 
     def places(self, units: Indices) -> Indices:
         """Where the columns of some units are, after the fixed ones."""
-        sizes = self.starts[units + 1] - self.starts[units]
-        places: Indices = np.arange(sizes.sum()) + (self.starts[units] - sizes.cumsum() + sizes).repeat(sizes)
-        return places
+        return self._layout.take(units).members
 
     def units_of(self, solution: Solution) -> tuple[int, ...]:
         return tuple(self._units.searchsorted(self.space.units_of(solution.features)).tolist())
