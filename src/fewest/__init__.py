@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewest import losses, metrics, penalties, solvers, structures
+    from fewest import datasets, losses, metrics, penalties, solvers, structures, theory
+    from fewest.assessment import Assessment, assess
     from fewest.denoising import denoise
     from fewest.estimators import (
         BestSubsetClassifier,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from fewest.selection import PathCV, PathIC, fit_path
 
 __all__ = [
+    "Assessment",
     "BestSubsetClassifier",
     "BestSubsetRegressor",
     "Certificate",
@@ -44,6 +46,8 @@ __all__ = [
     "SparseClassifier",
     "SparseCox",
     "SparseRegressor",
+    "assess",
+    "datasets",
     "denoise",
     "fit_path",
     "losses",
@@ -52,16 +56,19 @@ __all__ = [
     "penalties",
     "solvers",
     "structures",
+    "theory",
 ]
 
 # Names load on first use, so that the command line's help does not wait for scikit-learn and Numba.
 _HOMES = {
+    "Assessment": "assessment",
     "Certificate": "problem",
     "GraphPath": "paths",
     "Minimum": "minimizing",
     "Path": "paths",
     "PathCV": "selection",
     "PathIC": "selection",
+    "assess": "assessment",
     "denoise": "denoising",
     "fit_path": "selection",
     "minimize": "minimizing",

@@ -30,6 +30,13 @@ def share(name: str, value: Any) -> float:
     return float(value)
 
 
+def chance(name: str, value: Any) -> float:
+    """A number strictly between 0 and 1."""
+    if share(name, value) in (0, 1):
+        raise ValueError(f"{name} must lie strictly between 0 and 1, got {value!r}.")
+    return float(value)
+
+
 def numbers(name: str, given: Any, count: int, each: str, least: float = 0.0) -> NDArray[np.float64]:
     """A number for each of `count` things. Infinity is allowed."""
     try:

@@ -40,8 +40,8 @@ def denoise(
         )
     if graph is None and not is_line and complete and values.size > _SMALL_GRID and tol >= 1e-8 and alpha:
         shape = values.squeeze().shape
-        with Progress("Denoising", 1, verbose=False) as progress:
-            result = smooth_grid(flat.reshape(shape), masses, alpha, tol, progress.part(0))
+        with Progress("Denoising", verbose=False) as progress:
+            result = smooth_grid(flat.reshape(shape), masses, alpha, tol, progress)
         if result is not None:
             return result.reshape(values.shape)
     names = [str(name) for name in signal.index] if hasattr(signal, "iloc") and values.ndim == 1 else None

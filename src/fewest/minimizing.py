@@ -53,8 +53,8 @@ def minimize(
         raise ValueError("Adaptive needs a pilot fit. Give its base with weights of your own.")
     features = Features(len(x), None, x.size // len(x))
     penalty = penalty.bind(features, NOTHING if keep is None else features.locate(keep, "keep"))
-    with Progress("Minimising", 1, verbose=verbose) as progress:
-        settings = Settings.read(tol, max_iter, time_limit, verbose=verbose, progress=progress.part(0))
+    with Progress("Minimising", verbose=verbose) as progress:
+        settings = Settings.read(tol, max_iter, time_limit, verbose=verbose, progress=progress)
         surface = _Function(value_and_gradient)
         first = surface.at(x, 0.0)
         if not math.isfinite(first.smooth):

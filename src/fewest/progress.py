@@ -5,36 +5,33 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any, TypeAlias
+
+#: Told the share of some work that is done, or None as a sign of life.
+Report: TypeAlias = Callable[[float | None], None]
 
 _DELAY = 2.0
 
 
 class Progress:
-    """One bar on standard error, for the mean progress of several parts.
+    """One bar on standard error. Unless `verbose`, it shows only on a terminal or in a notebook."""
 
-    Unless `verbose`, it shows only on a terminal or in a notebook, so that logs stay clean.
-    """
-
-    def __init__(self, label: str, n_parts: int, *, verbose: bool) -> None:
-        self._label, self._verbose, self._shares = label, verbose, [0.0] * n_parts
+    def __init__(self, label: str, *, verbose: bool) -> None:
+        self._label, self._verbose, self._share = label, verbose, 0.0
         self._due, self._lock = time.monotonic() + _DELAY, threading.Lock()
         self._bar: Any = None
 
-    def part(self, index: int) -> Callable[[float | None], None]:
-        return partial(self._update, index)
-
-    def __enter__(self) -> Self:
-        return self
+    def __enter__(self) -> Report:
+        return self._update
 
     def __exit__(self, *_: object) -> None:
         self._due = float("inf")
         if self._bar is not None:
             self._bar.close()
 
-    def _update(self, index: int, share: float | None) -> None:
+    def _update(self, share: float | None) -> None:
         if share is not None:
-            self._shares[index] = share
+            self._share = share
         if time.monotonic() < self._due:
             return
         with self._lock:
@@ -49,4 +46,16 @@ class Progress:
                     miniters=0,
                     disable=False if self._verbose or "ipykernel" in sys.modules else None,
                 )
-            self._bar.update(int(100 * sum(self._shares) / len(self._shares)) - self._bar.n)
+            self._bar.update(int(100 * self._share) - self._bar.n)
+
+
+def in_parts(report: Report, n_parts: int) -> list[Report]:
+    """A report for each of several equal parts of some work."""
+    shares = [0.0] * n_parts
+
+    def update(index: int, share: float | None) -> None:
+        if share is not None:
+            shares[index] = share
+        report(None if share is None else sum(shares) / n_parts)
+
+    return [partial(update, index) for index in range(n_parts)]

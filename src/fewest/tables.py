@@ -13,6 +13,8 @@ from fewest.designs.base import bad_column_error
 from fewest.designs.operator import products
 from fewest.structures import Features
 
+_BLOCK = 1 << 18
+
 
 def read_matrix(X: Any) -> tuple[Any, Features]:
     """An array, sparse matrix or linear operator, copied only if need be. Values are not checked."""
@@ -63,6 +65,28 @@ def linear_predictor(X: Any, features: Features, support: Indices, coefs: Floats
         return products(matrix, np.atleast_2d(dense)).T.reshape(-1, *coefs.shape[:-1])
     predictor: Floats = matrix[:, support] @ coefs.T
     return predictor
+
+
+def products_on_rows(matrix: Any, coefs: Any, rows: Indices) -> Floats:
+    """coefs Xᵀ for some rows of a matrix that is already checked. `coefs` is a CSR array."""
+    used = np.unique(coefs.indices)
+    if isinstance(matrix, LinearOperator):
+        return products(matrix, coefs.toarray())[:, rows]
+    if sparse.issparse(matrix):
+        return np.asarray((coefs[:, used] @ matrix[:, used][rows].T).toarray())
+    dense, step = coefs[:, used].toarray(), max(1, _BLOCK // max(len(used), 1))
+    return np.hstack(
+        [dense @ matrix[rows[top : top + step, None], used].T for top in range(0, len(rows), step)]
+    )
+
+
+def dates_of(X: Any) -> Any:
+    """The dates in the index of a pandas frame, or None."""
+    frame = _as_frame(X)
+    index = None if frame is None else nw.maybe_get_index(frame)
+    levels = [] if index is None else map(index.get_level_values, range(index.nlevels))
+    kinds = ("datetime64", "datetime", "date", "period")
+    return next((level for level in levels if level.inferred_type in kinds), None)
 
 
 def read_square(given: Any, features: Features, argument: str) -> Floats:

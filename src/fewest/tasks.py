@@ -28,6 +28,11 @@ from fewest.structures import Box, Features
 _WORTH_THREADS = 500_000
 
 
+def worth_threads(matrix: Any) -> bool:
+    # A caller's operator has no size, and need not be safe to share among threads.
+    return bool(getattr(matrix, "size", 0) >= _WORTH_THREADS)
+
+
 @dataclass(frozen=True, eq=False)
 class Subset:
     """One of the best subsets: its features by name and by index, and its model in the caller's units."""
@@ -71,8 +76,7 @@ class Task:
 
     @property
     def worth_threads(self) -> bool:
-        # A caller's operator need not be safe to share among threads.
-        return self.problem.design.n_entries >= _WORTH_THREADS and self.problem.design.stored
+        return worth_threads(self.problem.design.matrix)
 
     def grid(self, given: Any) -> Array:
         """The caller's strengths once checked, or the default ones."""
@@ -207,5 +211,5 @@ class Task:
                 "Separation: the chosen features predict some or all rows perfectly, so the loss "
                 "has no minimum and the coefficients' sizes mean nothing. Set ridge='auto' or above 0.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )

@@ -67,9 +67,23 @@ class Units:
                     np.vdot(one.precision @ columns, columns) - np.square(block @ one.loadings).sum()
                     for one in estimates
                 ]
-        constant = size * math.log(2 * math.pi) + 2 * np.log(self.scales).sum()
-        values: Floats = 0.5 * (np.array([one.log_determinant for one in estimates]) - squares - constant)
+        values: Floats = 0.5 * (
+            np.array([one.log_determinant for one in estimates]) - squares - self._constant
+        )
         return values
+
+    def row_losses(self, matrix: Any, rows: Indices, estimate: Estimate) -> Floats:
+        """Minus each row's log-likelihood."""
+        squares = [
+            ((estimate.precision @ block.T) * block.T).sum(axis=0)
+            - np.square(block @ estimate.loadings).sum(axis=1)
+            for block in self._blocks(matrix, rows, np.ones(len(rows)))
+        ]
+        return np.asarray(0.5 * (np.concatenate(squares) + self._constant - estimate.log_determinant))
+
+    @property
+    def _constant(self) -> float:
+        return len(self.center) * math.log(2 * math.pi) + 2 * float(np.log(self.scales).sum())
 
     def _blocks(self, matrix: Any, rows: Indices, roots: Floats) -> Iterator[Floats]:
         matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix

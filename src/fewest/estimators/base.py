@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fewest._arrays import NOTHING, Array, Floats, used_columns, used_rows
+from fewest._arrays import NOTHING, Array, Floats, Indices, used_columns, used_rows
 from fewest._checks import flag, real_number
 from fewest.designs import as_design
 from fewest.estimators.summary import format_summary, merge_pieces
@@ -25,7 +25,7 @@ from fewest.solvers.choice import choose_solver, default_seconds
 from fewest.solvers.spans import pieces_of
 from fewest.solvers.strength import pilot_coefs
 from fewest.structures import Box, Features
-from fewest.tables import frame_library, linear_predictor, read_matrix
+from fewest.tables import linear_predictor, read_matrix
 from fewest.tasks import Task
 from fewest.vectors import read_offset, read_weights
 
@@ -49,14 +49,22 @@ class Data(NamedTuple):
     y: Any
     counts: Floats
     offset: Any
-    #: Whose data frames the caller uses.
-    library: str
+    #: X as it was given.
+    source: Any
+    row_groups: Any = None
+    #: In a resample, the rows that the fit may use. The others have no weight.
+    within: Indices | None = None
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any, offset: Any) -> "Data":
+    def read(cls, X: Any, y: Any, sample_weight: Any, offset: Any, row_groups: Any = None) -> "Data":
         matrix, features = read_matrix(X)
         counts = read_weights(sample_weight, matrix.shape[0])
-        return cls(matrix, features, y, counts, offset, frame_library(X))
+        return cls(matrix, features, y, counts, offset, X, row_groups)
+
+    def only(self, rows: Indices) -> "Data":
+        """Some rows, which may repeat. Others get no weight, so they shape nothing and X is not copied."""
+        times = np.bincount(rows, minlength=len(self.counts))
+        return self._replace(counts=self.counts * times, within=times.nonzero()[0])
 
 
 class Response(NamedTuple):
@@ -94,18 +102,9 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
 
         An integer `sample_weight` equals repeating the row. `offset` is added to the linear predictor.
         """
-        with Progress("Fitting", 1, verbose=self.verbose) as progress:
-            settings = self._settings(progress.part(0))
-            task = self._task(Data.read(X, y, sample_weight, offset), settings)
-            penalty = task.problem.penalty
-            if task.open_size:
-                strength, solution = choose_size(task.problem, task.solver, settings)
-            else:
-                strength = penalty.level
-                solution = task.solve([strength], self._warm_start(task))[0]
-        task.warn_if_separated(solution, strength)
-        self._adopt(task, solution, strength)
-        return self
+        with Progress("Fitting", verbose=self.verbose) as progress:
+            settings = self._settings(progress)
+            return self._fit(Data.read(X, y, sample_weight, offset), settings)
 
     def summary(self) -> str:
         """The chosen features, their coefficients and the certificate, as text to print."""
@@ -144,6 +143,17 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _fit(self, data: Data, settings: Settings) -> Self:
+        task = self._task(data, settings)
+        if task.open_size:
+            strength, solution = choose_size(task.problem, task.solver, settings)
+        else:
+            strength = task.problem.penalty.level
+            solution = task.solve([strength], self._warm_start(task))[0]
+        task.warn_if_separated(solution, strength)
+        self._adopt(task, solution, strength)
+        return self
 
     def _penalty(self) -> tuple[Penalty, bool]:
         """The penalty, and whether its size is left to a criterion."""

@@ -33,7 +33,7 @@ from fewest.graph_tasks import GraphTask
 from fewest.progress import Progress
 from fewest.solvers.base import Settings
 from fewest.structures import Features
-from fewest.tables import read_new_rows, read_square
+from fewest.tables import frame_library, read_new_rows, read_square
 from fewest.vectors import read_weights
 
 _SHOWN_EDGES = 20
@@ -56,11 +56,8 @@ class GraphModel(BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to a table, or with `covariance="precomputed"` to a covariance matrix. y is ignored."""
-        with Progress("Fitting", 1, verbose=self.verbose) as progress:
-            alpha = 1.0 if self._is_entrywise else real_number("alpha", self.alpha)
-            task = self._task(Data.read(X, y, sample_weight, None), self._settings(progress.part(0)))
-            self._adopt(task, task.solve([alpha], goes_on=False)[0], alpha)
-        return self
+        with Progress("Fitting", verbose=self.verbose) as progress:
+            return self._fit(Data.read(X, y, sample_weight, None), self._settings(progress))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean Gaussian log-likelihood of some rows. After a precomputed fit the mean is taken as 0."""
@@ -149,6 +146,12 @@ class GraphModel(BaseEstimator):  # type: ignore[misc]
     def _names(self) -> list[str]:
         return self._features.names_of(np.arange(self.n_features_in_))
 
+    def _fit(self, data: Data, settings: Settings) -> Self:
+        alpha = 1.0 if self._is_entrywise else real_number("alpha", self.alpha)
+        task = self._task(data, settings)
+        self._adopt(task, task.solve([alpha], goes_on=False)[0], alpha)
+        return self
+
     def _describe_rest(self) -> str:
         return ""
 
@@ -205,7 +208,9 @@ class GraphModel(BaseEstimator):  # type: ignore[misc]
             units, size = _without_constants(units, data, whole), float(data.counts.sum())
         factors = np.ones(features.count) if flag("standardize", self.standardize) else 1 / units.scales
         problem = GraphProblem(correlations, Radii(factors, weights, on_diagonal), units.scales)
-        return GraphTask(problem, self._solver(problem), settings, features, units, size, data.library)
+        return GraphTask(
+            problem, self._solver(problem), settings, features, units, size, frame_library(data.source)
+        )
 
     def _adopt(self, task: GraphTask, estimate: Estimate, strength: Any) -> None:
         self._estimate, self._units, self._features = estimate, task.units, task.features

@@ -45,14 +45,19 @@ def format_summary(
     return "\n".join([title, "", *format_table(rows), "", *format_certificate(certificate)])
 
 
+def printable(text: str) -> str:
+    """A name must not be able to move the cursor or start a new line."""
+    return text if text.isprintable() else repr(text)
+
+
 def format_table(rows: list[list[str]]) -> list[str]:
     """Labels on the left, and numbers on the right."""
-    # A name must not be able to move the cursor or start a new line.
-    rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    rows = [list(map(printable, row)) for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return [
-        f"  {label:<{first}}"
-        + "".join(f"  {cell:>{max(width, 12)}}" for cell, width in zip(cells, widths, strict=True))
+        "  ".join(
+            ["", label.ljust(first), *map(str.rjust, cells, (max(width, 12) for width in widths))]
+        ).rstrip()
         for label, *cells in rows
     ]
 

@@ -54,6 +54,10 @@ class Loss(BaseEstimator):  # type: ignore[misc]
         curvatures *= weights
         return Point((values @ weights).sum(axis=1), slopes, curvatures)
 
+    def by_row(self, y: Floats, weights: Floats, predictor: Floats) -> Floats:
+        """Terms whose weighted sum is the documented mean loss, floor included, for one model."""
+        return np.asarray(np.atleast_2d(self.derivatives(y, predictor)[0] + self.floors(y)).sum(axis=0))
+
     def coupling(self, y: Floats, weights: Floats, predictor: Floats, columns: Floats) -> Floats:
         """F, such that one model's Hessian on `columns` is the Gram matrix under its curvatures, less F Fᵀ.
 
@@ -106,7 +110,11 @@ class Loss(BaseEstimator):  # type: ignore[misc]
 
     def floor(self, y: Floats, weights: Floats) -> float:
         """The least value of the documented mean loss, which the other methods leave out."""
-        return 0.0
+        return float((self.floors(y) @ weights).sum())
+
+    def floors(self, y: Floats) -> Floats:
+        """The least loss of each entry of y."""
+        return np.zeros(y.shape)
 
     def resolution(self, y: Floats, weights: Floats, null_loss: float) -> float:
         """The mean loss below which a fit counts as exact."""

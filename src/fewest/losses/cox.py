@@ -58,6 +58,17 @@ class Cox(Loss):
         values = np.maximum(values / self._sample_size - self._floor, 0.0)
         return Point(values, expected - weights * (y > 0), expected)
 
+    def by_row(self, y: Floats, weights: Floats, predictor: Floats) -> Floats:
+        """An event's own term, plus what the row adds to others' risk sets, which sums to 0 over the rows."""
+        (value,), (expected,), _, _ = self._hazards(predictor[None])
+        order, starts, events, counts, _ = self._layout
+        at_risk = np.logaddexp.accumulate(predictor[order] + np.log(counts))[starts[1:] - 1]
+        terms = np.zeros(len(y))
+        terms[order] = events * (at_risk.repeat(np.diff(starts)) - predictor[order] - 1)
+        terms[order] += expected[order] / counts
+        # Those are Breslow's terms. Efron's differ only at ties.
+        return np.asarray(terms + (value / self._sample_size - weights @ terms))
+
     def coupling(self, y: Floats, weights: Floats, predictor: Floats, columns: Floats) -> Floats:
         # Tied events share one mean, which errs towards more curvature.
         _, _, risks, times = self._hazards(predictor)

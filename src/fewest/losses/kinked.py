@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewest._arrays import Floats
-from fewest._checks import share
+from fewest._checks import chance
 from fewest.losses.base import Loss, Point, ResidualLoss
 
 
@@ -48,9 +48,7 @@ class Quantile(Kinked, ResidualLoss):
         self.tau = tau
 
     def prepare(self, y: Floats, weights: Floats, sample_size: float) -> Loss:
-        if share("tau", self.tau) in (0, 1):
-            raise ValueError(f"tau must lie strictly between 0 and 1, got {self.tau!r}.")
-        return Quantile(float(self.tau))
+        return Quantile(chance("tau", self.tau))
 
     def least_slope(self, y: Floats) -> Floats:
         return np.full(y.shape, -self.tau)

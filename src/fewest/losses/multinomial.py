@@ -1,4 +1,5 @@
 import numpy as np
+from scipy.special import log_softmax
 
 from fewest._arrays import Floats
 from fewest.losses.base import Loss, Point
@@ -22,6 +23,9 @@ class Multinomial(Loss):
         values = np.log(total[:, 0]) - (shifted * own).sum(axis=1)
         chances *= weights / total
         return Point(values @ weights, chances - own * weights, chances)
+
+    def by_row(self, y: Floats, weights: Floats, predictor: Floats) -> Floats:
+        return np.asarray(-log_softmax(predictor, axis=0).sum(axis=0, where=y > 0))
 
     def coupling(self, y: Floats, weights: Floats, predictor: Floats, columns: Floats) -> Floats:
         roots = self.evaluate(y, np.sqrt(weights), predictor[None]).curvatures

@@ -68,7 +68,7 @@ class Own(Loss):
         else:
             step = 1e-6 * self._spread + 1e-9 * np.abs(predictor)
             curvatures = (self._call("gradient", y, predictor + step) - slopes) / step
-        values = np.nan_to_num(values - self._floors_of(y), nan=1e200, posinf=1e200)
+        values = np.nan_to_num(values - self.floors(y), nan=1e200, posinf=1e200)
         # Where the loss bends downwards, a flat model still gives a direction of descent.
         return (
             np.maximum(values, 0.0),
@@ -89,16 +89,13 @@ class Own(Loss):
             reach *= 2
         return middle - reach, middle + reach
 
-    def floor(self, y: Floats, weights: Floats) -> float:
-        return float((self._floors_of(y) @ weights).sum())
-
     def deviance(self, mean_loss: float, sample_size: float, n_outputs: int) -> float:
         """The unknown scale is estimated as a variance is, or for classes matched to a likelihood."""
         return (Logistic() if self.classes else Squared()).deviance(
             mean_loss / self._unit, sample_size, n_outputs
         )
 
-    def _floors_of(self, y: Floats) -> Floats:
+    def floors(self, y: Floats) -> Floats:
         return self._floors[self._levels.searchsorted(y)]
 
     def _minimisers(self, levels: Floats) -> Floats:

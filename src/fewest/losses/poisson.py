@@ -57,8 +57,8 @@ class Poisson(Loss):
         offset, weights = offset[weights > 0], weights[weights > 0]
         return log_mean - float(offset.max()) - math.log(weights @ np.exp(offset - offset.max()))
 
-    def floor(self, y: Floats, weights: Floats) -> float:
-        return float(((y + entr(y)) @ weights).sum())
+    def floors(self, y: Floats) -> Floats:
+        return np.asarray(y + entr(y))
 
     def deviance(self, mean_loss: float, sample_size: float, n_outputs: int) -> float:
         # Real counts vary more than Poisson's, which would make noise look significant. Past what chance

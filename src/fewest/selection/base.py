@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
@@ -12,8 +12,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fewest._arrays import Array, Floats
+from fewest.estimators.base import Data
 from fewest.graph_tasks import GraphTask
 from fewest.paths import HOPELESS
+from fewest.progress import Progress
+from fewest.selection.path import check_estimator
+from fewest.solvers.base import Settings
 from fewest.tasks import Task
 
 # Costs within this share of their range are level.
@@ -71,6 +75,14 @@ class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator)
 
+    def _run(self, label: str, data: Data) -> Self:
+        check_estimator(type(self).__name__, self.estimator)
+        with Progress(label, verbose=self.estimator.verbose) as progress:
+            return self._fit(data, self.estimator._settings(progress))
+
+    def _fit(self, data: Data, settings: Settings) -> Self:
+        raise NotImplementedError
+
     def _explore(
         self, task: Task | GraphTask, grid: Array, costs_at: Callable[[list[Any]], Floats]
     ) -> tuple[Array, list[Any], Floats]:
@@ -115,7 +127,7 @@ class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             message = (
                 f"The best {name}, {strength:.6g}, is at the end of the grid. A better one may lie beyond it."
             )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
         task.warn_if_separated(solution, strength)
         for attribute in [key for key in vars(self) if key.endswith("_")]:
             delattr(self, attribute)

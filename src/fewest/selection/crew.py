@@ -11,26 +11,33 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from fewest._checks import whole_number
 from fewest._kernels import count_cores
-from fewest.progress import Progress
+from fewest.progress import in_parts
 from fewest.solvers.base import Settings
 
 
+def count_threads(n_jobs: Any, settings: Settings, *, worth: bool) -> int:
+    wanted = (count_cores() if worth else 1) if n_jobs in (None, -1) else whole_number("n_jobs", n_jobs, 1)
+    return 1 if settings.crowded else wanted
+
+
 class Crew:
-    def __init__(self, n_threads: int, settings: Settings, progress: Progress) -> None:
-        self.n_threads, self.settings, self.progress = n_threads, settings, progress
+    def __init__(self, n_threads: int, settings: Settings) -> None:
+        self.n_threads, self.settings = n_threads, replace(settings, verbose=False)
         #: Whether a job used up its share of the time.
         self.cut_short = False
 
     def run(self, jobs: list[Callable[[Settings], Any]]) -> list[Any]:
         """The jobs' results. An error or Ctrl-C ends them all."""
         n_threads = min(self.n_threads, len(jobs))
+        reports, crowded = in_parts(self.settings.progress, len(jobs)), self.settings.crowded or n_threads > 1
 
         def start(index: int) -> Any:
             now, turns = time.monotonic(), math.ceil((len(jobs) - index) / n_threads)
             deadline = now + (self.settings.deadline - now) / turns
             result = jobs[index](
-                replace(self.settings, deadline=deadline, progress=self.progress.part(index))
+                replace(self.settings, deadline=deadline, progress=reports[index], crowded=crowded)
             )
             if time.monotonic() >= deadline:
                 self.cut_short = True

@@ -8,19 +8,15 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewest._arrays import Array, Floats, Indices
-from fewest._checks import whole_number
-from fewest._kernels import count_cores
 from fewest.estimators.base import Data
 from fewest.graph_tasks import GraphTask
 from fewest.metrics import concordance
 from fewest.penalties.separable import Separable
-from fewest.progress import Progress
 from fewest.selection.base import Selector
-from fewest.selection.crew import Crew
+from fewest.selection.crew import Crew, count_threads
 from fewest.selection.folds import Fold, split_rows
 from fewest.selection.graph_folds import GraphFold
 from fewest.selection.linear_folds import LinearFold
-from fewest.selection.path import check_estimator
 from fewest.solvers.base import Settings
 from fewest.tasks import Task
 
@@ -68,35 +64,33 @@ class PathCV(Selector):
         self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None, row_groups: Any = None
     ) -> Self:
         """Rows with the same label in `row_groups` are held out together."""
-        check_estimator("PathCV", self.estimator)
+        return self._run("Cross-validating", Data.read(X, y, sample_weight, offset, row_groups))
+
+    def _fit(self, data: Data, settings: Settings) -> Self:
         if self.rule not in ("min", "1se"):
             raise ValueError(f"rule must be 'min' or '1se', got {self.rule!r}.")
-        estimator, scorer, data = self.estimator, self._scorer(), Data.read(X, y, sample_weight, offset)
-        settings = estimator._settings(lambda share: None)
-        task = estimator._task(data, settings)
-        folds = _folds(self.cv, estimator, data, task, row_groups)
+        scorer, task = (
+            self._scorer(),
+            self.estimator._task(data, settings.quietly(max_iter=settings.max_iter)),
+        )
+        folds = _folds(self.cv, self.estimator, data, task)
         if self.rule == "1se" and len(folds) == 1:
             raise ValueError("rule='1se' needs at least two folds, to measure a standard error.")
-        n_threads = count_cores() if task.worth_threads else 1
-        n_threads = n_threads if self.n_jobs in (None, -1) else whole_number("n_jobs", self.n_jobs, 1)
         solutions: list[Any] = []
         stages: list[Floats] = []
-        with Progress("Cross-validating", len(folds) + 1, verbose=estimator.verbose) as progress:
-            crew = Crew(n_threads, replace(settings, verbose=False), progress)
+        crew = Crew(count_threads(self.n_jobs, settings, worth=task.worth_threads), settings)
 
-            def costs_at(strengths: list[Any]) -> Floats:
-                def whole(own: Settings) -> Any:
-                    return replace(task, settings=own).solve(strengths, solutions[-1] if solutions else None)
+        def costs_at(strengths: list[Any]) -> Floats:
+            def whole(own: Settings) -> Any:
+                return replace(task, settings=own).solve(strengths, solutions[-1] if solutions else None)
 
-                new, *scores = crew.run(
-                    [whole, *(partial(fold.scores, strengths, scorer, X) for fold in folds)]
-                )
-                solutions.extend(new)
-                stages.append(np.array(scores))
-                costs: Floats = np.nan_to_num(-stages[-1].mean(axis=0), nan=np.inf, posinf=np.inf)
-                return costs
+            new, *scores = crew.run([whole, *(partial(fold.scores, strengths, scorer) for fold in folds)])
+            solutions.extend(new)
+            stages.append(np.array(scores))
+            costs: Floats = np.nan_to_num(-stages[-1].mean(axis=0), nan=np.inf, posinf=np.inf)
+            return costs
 
-            grid, strengths, costs = self._explore(task, self._grid(task, folds), costs_at)
+        grid, strengths, costs = self._explore(task, self._grid(task, folds), costs_at)
         if not np.isfinite(costs).any():
             raise ValueError(
                 "No strength has a finite score in every fold. Use larger folds or another scoring."
@@ -118,7 +112,7 @@ class PathCV(Selector):
                 "Separation in a fold, at or next to the best strength: its scores are too poor to show "
                 "what the features are worth. Set ridge='auto' or above 0.",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=4,
             )
         self.scores_, self.mean_scores_, self.standard_errors_ = (
             scores[:, places],
@@ -148,17 +142,17 @@ class PathCV(Selector):
         return scorer
 
 
-def _folds(cv: Any, estimator: Any, data: Data, task: Task | GraphTask, row_groups: Any) -> list[Fold]:
+def _folds(cv: Any, estimator: Any, data: Data, task: Task | GraphTask) -> list[Fold]:
     if isinstance(task, Task):
         # A sparse matrix is converted once, for all the folds.
         data = data._replace(matrix=task.problem.design.matrix)
-        splits = split_rows(cv, data, task.problem.rows, row_groups)
+        splits = split_rows(cv, data, task.problem.rows)
         return [LinearFold(estimator, data, task, *rows) for rows in splits]
     if estimator.covariance == "precomputed":
         raise ValueError(
             "A precomputed covariance matrix has no rows to hold out. Use PathIC, or give the table."
         )
-    return [GraphFold(estimator, data, task, *rows) for rows in split_rows(cv, data, None, row_groups)]
+    return [GraphFold(estimator, data, task, *rows) for rows in split_rows(cv, data, None)]
 
 
 def _standard_errors(scores: Floats, tests: list[Indices]) -> Floats:

@@ -1,7 +1,7 @@
 """Splitting the rows, and scoring a path on those held out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -18,27 +18,39 @@ from fewest.solvers.base import Settings
 from fewest.vectors import read_labels
 
 
-def split_rows(cv: Any, data: Data, rows: Rows | None, row_groups: Any) -> list[tuple[Indices, Indices]]:
+def strata_of(rows: Rows | None) -> Indices | None:
+    """Each row's class, or whether it is an event."""
+    if rows is None or not (rows.loss.classifies or isinstance(rows.loss, Cox)):
+        return None
+    return np.asarray((rows.y > 0) * 1 if rows.width == 1 else rows.y.argmax(axis=0))
+
+
+def groups_of(data: Data) -> Indices | None:
+    if data.row_groups is None:
+        return None
+    return np.unique(read_labels(data.row_groups, len(data.counts), "row_groups"), return_inverse=True)[1]
+
+
+def split_rows(cv: Any, data: Data, rows: Rows | None) -> list[tuple[Indices, Indices]]:
     """The training and test rows of each fold. A number of folds keeps classes and events in proportion."""
     from sklearn import model_selection  # Other fits need not wait for this import.
 
-    n_rows, stratified, groups = len(data.counts), False, None
-    if rows is None:
-        strata = data.y
-    elif stratified := rows.loss.classifies or isinstance(rows.loss, Cox):
-        strata = (rows.y > 0) * 1 if rows.width == 1 else rows.y.argmax(axis=0)
-    else:
-        strata = rows.y.T
-    if row_groups is not None:
-        groups = np.unique(read_labels(row_groups, n_rows, "row_groups"), return_inverse=True)[1]
+    everyone, groups, strata = np.arange(len(data.counts)), groups_of(data), strata_of(rows)
+    stratified, usable = strata is not None, everyone if data.within is None else data.within
+    response = strata if stratified else data.y if rows is None else rows.y.T
     if groups is not None and isinstance(cv, int | np.integer):
         cv = (model_selection.StratifiedGroupKFold if stratified else model_selection.GroupKFold)(cv)
-    splitter, everyone = model_selection.check_cv(cv, strata, classifier=stratified), np.arange(n_rows)
+    splitter = model_selection.check_cv(cv, response, classifier=stratified)
+    # Splits that were listed beforehand number the rows of the whole table.
+    listed = isinstance(cv, model_selection.PredefinedSplit | Iterable)
+    among = everyone if listed else usable
     try:
-        splits = list(splitter.split(everyone[:, None], strata, groups))
+        labels = (None if one is None else np.asarray(one)[among] for one in (response, groups))
+        folds = [(among[train], among[test]) for train, test in splitter.split(among[:, None], *labels)]
     except ValueError as error:
         raise ValueError(str(error).replace("'groups'", "'row_groups'")) from None
-    folds = [(everyone[train], everyone[test]) for train, test in splits]
+    if len(among) > len(usable):
+        folds = [(train[np.isin(train, usable)], test[np.isin(test, usable)]) for train, test in folds]
     if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in folds):
         raise ValueError(
             "cv splits a group of row_groups. Give a number of folds, or a splitter such as GroupKFold."
@@ -50,11 +62,11 @@ def split_rows(cv: Any, data: Data, rows: Rows | None, row_groups: Any) -> list[
 
 
 class Fold(ABC):
-    """A path on the training rows. The others get no weight, so X is not copied and they shape nothing."""
+    """A path on the training rows."""
 
     def __init__(self, estimator: Any, data: Data, whole: Any, train: Indices, test: Indices) -> None:
         self.estimator, self.data, self.whole, self.test = estimator, data, whole, test
-        self._training = data._replace(counts=data.counts * np.bincount(train, minlength=len(data.counts)))
+        self._training = data.only(train)
         self._task: Any = None
         self._solutions: list[Any] = []
 
@@ -70,16 +82,14 @@ class Fold(ABC):
     def is_separated(self, index: int, strength: Any) -> bool:
         return False
 
-    def scores(
-        self, strengths: list[Any], scorer: Callable[..., float] | None, X: Any, settings: Settings
-    ) -> Floats:
+    def scores(self, strengths: list[Any], scorer: Callable[..., float] | None, settings: Settings) -> Floats:
         """Go on along the path, and score each model. Higher is better."""
         task = self.task(settings)
         solutions = task.solve(strengths, self._solutions[-1] if self._solutions else None)
         self._solutions += solutions
         if settings.cancelled.is_set():
             return np.zeros(len(strengths))
-        return self._score(task, strengths, solutions, scorer, X)
+        return self._score(task, strengths, solutions, scorer)
 
     @property
     def _scorer_weights(self) -> dict[str, Floats]:
@@ -91,9 +101,7 @@ class Fold(ABC):
         """The task of the training rows."""
 
     @abstractmethod
-    def _score(
-        self, task: Any, strengths: list[Any], solutions: list[Any], scorer: Any, X: Any
-    ) -> Floats: ...
+    def _score(self, task: Any, strengths: list[Any], solutions: list[Any], scorer: Any) -> Floats: ...
 
 
 def rows_of(table: Any, chosen: Array) -> Any:

@@ -17,12 +17,10 @@ class GraphFold(Fold):
         task: GraphTask = self.estimator._task(self._training, settings, self.whole.units)
         return task
 
-    def _score(
-        self, task: GraphTask, strengths: list[Any], estimates: list[Estimate], scorer: Any, X: Any
-    ) -> Floats:
+    def _score(self, task: GraphTask, strengths: list[Any], estimates: list[Estimate], scorer: Any) -> Floats:
         if scorer is None:
             return task.units.likelihoods(self.data.matrix, self.test, self.data.counts[self.test], estimates)
-        scores, held_out = [], rows_of(X, self.test)
+        scores, held_out = [], rows_of(self.data.source, self.test)
         for strength, estimate in zip(strengths, estimates, strict=True):
             model = copy(self.estimator)._set_strength(strength)
             model._adopt(task, estimate, strength)

@@ -6,9 +6,8 @@ from fewest._arrays import Floats
 from fewest.criteria import CRITERIA
 from fewest.estimators.base import Data, require_counts
 from fewest.graph_tasks import GraphTask
-from fewest.progress import Progress
 from fewest.selection.base import Selector
-from fewest.selection.path import check_estimator
+from fewest.solvers.base import Settings
 from fewest.tasks import Task
 
 
@@ -35,22 +34,22 @@ class PathIC(Selector):
         self.grid = grid
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
-        check_estimator("PathIC", self.estimator)
+        return self._run("Fitting a path", Data.read(X, y, sample_weight, offset))
+
+    def _fit(self, data: Data, settings: Settings) -> Self:
         if self.criterion not in CRITERIA:
             raise ValueError(f"criterion must be one of {list(CRITERIA)}, got {self.criterion!r}.")
-        data = Data.read(X, y, sample_weight, offset)
         require_counts(data.counts)
         solutions: list[Any] = []
-        with Progress("Fitting a path", 1, verbose=self.estimator.verbose) as progress:
-            task = self.estimator._task(data, self.estimator._settings(progress.part(0)))
-            criterion = task.criterion(self.criterion)
+        task = self.estimator._task(data, settings)
+        criterion = task.criterion(self.criterion)
 
-            def criteria_at(strengths: list[Any]) -> Floats:
-                solutions.extend(task.solve(strengths, solutions[-1] if solutions else None))
-                criteria: Floats = criterion(strengths, solutions[-len(strengths) :])
-                return criteria
+        def criteria_at(strengths: list[Any]) -> Floats:
+            solutions.extend(task.solve(strengths, solutions[-1] if solutions else None))
+            criteria: Floats = criterion(strengths, solutions[-len(strengths) :])
+            return criteria
 
-            grid, strengths, criteria = self._explore(task, task.grid(self.grid), criteria_at)
+        grid, strengths, criteria = self._explore(task, task.grid(self.grid), criteria_at)
         if not np.isfinite(criteria).any():
             raise ValueError(
                 "Every model on the grid has too many features for a criterion. Add stronger penalties."

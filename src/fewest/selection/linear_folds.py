@@ -5,16 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import LinearOperator
 
 from fewest._arrays import Floats, Indices
-from fewest.designs.operator import products
 from fewest.estimators.base import SparseModel
 from fewest.losses import Cox
 from fewest.problem import Solution
 from fewest.selection.folds import Fold, rows_of
 from fewest.solvers.base import Settings
+from fewest.tables import products_on_rows
 from fewest.tasks import Task
 
 
@@ -34,12 +32,10 @@ class LinearFold(Fold):
                 raise ValueError(f"They lack the class {lacking.tolist()[0]!r}.")
         return task
 
-    def _score(
-        self, task: Task, strengths: list[Any], solutions: list[Solution], scorer: Any, X: Any
-    ) -> Floats:
+    def _score(self, task: Task, strengths: list[Any], solutions: list[Solution], scorer: Any) -> Floats:
         if scorer is None:
             return -self._losses(task, solutions)
-        scores, held_out, y = [], rows_of(X, self.test), rows_of(self.data.y, self.test)
+        scores, held_out, y = [], rows_of(self.data.source, self.test), rows_of(self.data.y, self.test)
         for strength, solution, predictor in zip(
             strengths, solutions, self._predictors(task, solutions, self.test), strict=True
         ):
@@ -75,13 +71,7 @@ class LinearFold(Fold):
         """For some rows, with their offsets, in the shape (models, outputs, rows)."""
         path = task.path(np.arange(len(solutions)), dict(enumerate(solutions)))
         coefs = path.coefs.reshape(-1, task.features.count).tocsr()
-        used = np.unique(coefs.indices)
-        if isinstance(self.data.matrix, LinearOperator):
-            predictors = products(self.data.matrix, coefs.toarray())[:, chosen]
-        elif sparse.issparse(self.data.matrix):
-            predictors = (coefs[:, used] @ self.data.matrix[:, used][chosen].T).toarray()
-        else:
-            predictors = coefs[:, used].toarray() @ self.data.matrix[chosen[:, None], used].T
+        predictors = products_on_rows(self.data.matrix, coefs, chosen)
         predictors += path.intercepts.reshape(-1, 1)
         offset = task.problem.rows.offset
         shaped: Floats = predictors.reshape(len(solutions), -1, len(chosen))

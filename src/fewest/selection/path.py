@@ -16,8 +16,8 @@ def fit_path(
     with `k=None` it ends at the largest size that extended BIC may choose. A graph has 50 values.
     """
     check_estimator("fit_path", estimator)
-    with Progress("Fitting a path", 1, verbose=estimator.verbose) as progress:
-        settings = estimator._settings(progress.part(0))
+    with Progress("Fitting a path", verbose=estimator.verbose) as progress:
+        settings = estimator._settings(progress)
         task = estimator._task(Data.read(X, y, sample_weight, offset), settings)
         grid = task.grid(grid)
         strengths = task.sparsest_first(grid)

@@ -30,6 +30,8 @@ class Settings:
     verbose: bool = False
     #: Told the share of the work that is done, or None as a sign of life.
     progress: Callable[[float | None], None] = lambda share: None
+    #: Whether other fits are using the other cores.
+    crowded: bool = False
     #: Set to end a fit that runs on another thread.
     cancelled: threading.Event = field(default_factory=threading.Event)
 

@@ -1,0 +1,46 @@
+"""The features that take another's place when a resample leaves it out."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from fewest._arrays import Indices
+from fewest.designs import as_design
+from fewest.estimators.base import Data
+
+# A newcomer that is less like the missing feature than this only fills a free place.
+_LEAST_CORRELATION = 0.5
+
+
+class StandIn(NamedTuple):
+    feature: str
+    #: The share of all resamples in which it came in while the other was out.
+    frequency: float
+    correlation: float
+
+
+def find_stand_ins(data: Data, chosen: Indices, selections: list[Indices]) -> dict[str, list[StandIn]]:
+    """For each chosen feature that has any, its stand-ins with the most frequent first."""
+    changes = [(np.setdiff1d(chosen, one), np.setdiff1d(one, chosen)) for one in selections]
+    changes = [(gone, new) for gone, new in changes if len(gone) and len(new)]
+    if not changes:
+        return {}
+    weights = data.counts / data.counts.sum()
+    design = as_design(data.matrix, weights, weights, data.features, center=True, scale=True)[0]
+    counts: Counter[tuple[int, int]] = Counter()
+    correlations = {}
+    for gone, new in changes:
+        newcomers, step = design.take(new), max(1, design.allowance // max(design.n_rows, len(new)))
+        for part in np.split(gone, range(step, len(gone), step)):
+            for feature, row in zip(
+                part.tolist(), newcomers.correlate(design.columns(part) * weights), strict=True
+            ):
+                if abs(row[best := np.abs(row).argmax()]) >= _LEAST_CORRELATION:
+                    counts[feature, int(new[best])] += 1
+                    correlations[feature, int(new[best])] = float(row[best].clip(-1, 1))
+    found: dict[str, list[StandIn]] = {}
+    for pair, count in counts.most_common():
+        name, other = data.features.names_of(np.array(pair))
+        found.setdefault(name, []).append(StandIn(other, count / len(selections), correlations[pair]))
+    return found
