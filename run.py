@@ -1,6 +1,6 @@
-"""Run the demo, the tests or the benchmarks, after setting up what they need in virtual environments.
+"""Run the demo, tests, experiments or benchmarks, after setting up what they need in virtual environments.
 
-Usage: python3 run.py demo|test|benchmark|benchmark-{penalised,structured,graphs,proofs} [their arguments]
+Usage: python3 run.py demo|test|experiments|benchmark[-penalised|-structured|-graphs|-proofs|-assess] [...]
 """
 
 import os
@@ -16,6 +16,7 @@ RACES = {
     "benchmark-structured": (["-m", "structured"], "benchmarks/structured/peers.txt"),
     "benchmark-graphs": (["-m", "graphs"], "benchmarks/graphs/peers.txt"),
     "benchmark-proofs": (["-m", "proofs"], "benchmarks/proofs/peers.txt"),
+    "benchmark-assess": (["benchmarks/assessment/race.py"], "benchmarks/peers.txt"),
 }
 
 
@@ -36,6 +37,8 @@ def main(job: str = "", *arguments: str) -> "int | str | None":
         command = [environment(".venv", "--editable", ".[test]"), "-m", "pytest", "--numprocesses=auto"]
         # The tests already use every core.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    elif job == "experiments":
+        command = [environment(".venv", "--editable", ".[all]"), "experiments"]
     elif job in RACES:
         script, requirements = RACES[job]
         peers = environment(f".venv-{job}", "--requirement", requirements)

@@ -65,7 +65,7 @@ def numbers(exponents, digits):
 
 
 def test_code_obeys_krafts_inequality():
-    """Each size of model has the probability 1 / (size + 1)(size + 2), of which a finite list holds a part."""
+    """Each size has the probability 1 / (size + 1)(size + 2), of which a finite list holds a part."""
     wide, narrow = numbers(range(-200, 200), 3), numbers(range(-8, 8), 1)
 
     def total(models, n_features):

@@ -59,14 +59,14 @@ class Cox(Loss):
         return Point(values, expected - weights * (y > 0), expected)
 
     def by_row(self, y: Floats, weights: Floats, predictor: Floats) -> Floats:
-        """An event's own term, plus what the row adds to others' risk sets, which sums to 0 over the rows."""
+        """An event's own term, plus what the row adds to the risk sets: its whole sway on the mean."""
         (value,), (expected,), _, _ = self._hazards(predictor[None])
         order, starts, events, counts, _ = self._layout
         at_risk = np.logaddexp.accumulate(predictor[order] + np.log(counts))[starts[1:] - 1]
         terms = np.zeros(len(y))
-        terms[order] = events * (at_risk.repeat(np.diff(starts)) - predictor[order] - 1)
+        terms[order] = events * (at_risk.repeat(np.diff(starts)) - predictor[order])
         terms[order] += expected[order] / counts
-        # Those are Breslow's terms. Efron's differ only at ties.
+        # One shift takes the second part's mean out again, and turns Breslow's ties into Efron's.
         return np.asarray(terms + (value / self._sample_size - weights @ terms))
 
     def coupling(self, y: Floats, weights: Floats, predictor: Floats, columns: Floats) -> Floats:
