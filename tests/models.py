@@ -8,7 +8,7 @@ from oracles import simulate
 
 import fewest
 from fewest import losses
-from fewest.estimators.base import Data
+from fewest.estimators.data import Data
 from fewest.solvers.base import Settings
 
 REGRESSIONS = ["squared", "huber", "quantile", "poisson", "multi-task"]

@@ -16,7 +16,7 @@ import fewest
 from fewest import penalties
 from fewest.assessment.splits import plan_splits
 from fewest.datasets import make_sparse_classification, make_sparse_regression
-from fewest.estimators.base import Data
+from fewest.estimators.data import Data
 
 FOLDS = KFold(4, shuffle=True, random_state=0)
 
@@ -203,6 +203,36 @@ def test_held_out_rows_shape_nothing_in_a_selector(cv):
     fewest.assess(tuned, sample.X, y, [(np.arange(50), np.arange(50, 60))])
     assert seen[whole:]
     assert set(seen[whole:]) <= set(y[:50])
+
+
+def test_what_a_selector_or_an_index_knows_of_the_rows_is_not_lost():
+    X, y = np.random.default_rng(0).standard_normal((2, 200, 8)).cumsum(axis=1)
+    found = fewest.assess(fewest.PathCV(fewest.BestSubsetRegressor(8), TimeSeriesSplit(3)), X, y[:, 0])
+    assert "later rows" in str(found)
+    assert not found.has_skill
+    with pytest.raises(ValueError, match="selector's own cv"):
+        fewest.assess(fewest.PathCV(fewest.Lasso(), PredefinedSplit(np.arange(200) % 2)), X, y[:, 0])
+    dated = pd.DataFrame(X, pd.date_range("2020", periods=200))
+    assert "later rows" in str(fewest.assess(fewest.Lasso(), dated, y[:, 0], 3))
+    with pytest.raises(ValueError, match="both grouped and ordered"):
+        fewest.assess(fewest.Lasso(), dated, y[:, 0], row_groups=np.arange(200) % 20)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_interval_scales_with_the_response(unit):
+    sample, estimator = make_sparse_regression(60, 20, 3, random_state=0), fewest.BestSubsetRegressor(4)
+    plain, scaled = (
+        fewest.assess(estimator, sample.X, y, 4).risk_interval for y in (sample.y, unit * sample.y)
+    )
+    assert np.divide(scaled, unit**2) == pytest.approx(plain)
+
+
+def test_cox_risk_below_zero():
+    X = np.random.default_rng(0).standard_normal((120, 3))
+    y = np.column_stack([np.exp(X[:, 0] + X[:, 1]), np.ones(120)])
+    found = fewest.assess(fewest.SparseCox(penalties.TopK(1)), X, y, sample_weight=np.full(120, 0.01))
+    assert found.risk_interval[0] < found.risk < min(found.risk_interval[1], 0)
+    assert "interval" in str(found)
 
 
 def test_dated_rows_are_tested_on_later_dates():

@@ -6,16 +6,11 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 import pytest
+from frames import run
 from oracles import LOSSES, PRESETS, simulate
 from sklearn.model_selection import KFold
-from typer.testing import CliRunner
 
 import fewest
-from fewest.cli import app
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
 
 
 def test_demo():
@@ -49,18 +44,16 @@ def test_fit_gives_the_estimators_model(tmp_path, loss, k):
     ("text", "message"),
     [
         (None, "no file"),
-        ("", "cannot be read"),
+        ("", "is empty"),
         ("a,y\n", "no rows"),
         ("y\n1\n2\n3\n", "no column beside"),
-        ("a,Y\n1,2\n", "Did you mean 'Y'"),
-        ("a;y\n1;2\n", "separated by commas"),
+        ("a,yy\n1,2\n", "Did you mean 'yy'"),
         ("a,a,y\n1,2,3\n", "Two columns are named 'a'"),
         ("a,,y\n1,2,3\n", "Column 2 has no name"),
-        ("a,y\n1,2\n\n,3\n", "'a' is empty in row 4"),
-        ("a,y\n1,2\nlow,3\n", "'a' holds 'low' in row 3"),
-        ("a,y\n1,2\n2,NA\n3,2\n", "'y' holds 'NA' in row 3"),
+        ("a,y\n1,2\n\nlow,3\n", "'a' holds 'low' in row 4"),
+        ("a,y\n1,2\ninf,3\n", "'a' holds inf in row 3"),
         ("a,y\n1,u\n2,v\n3,w\n", "numbers or a few classes"),
-        ("a,y\n1,2\n1,2,3\n", "cannot be read"),
+        ("a,y\n1,2\n2,2\n3,1\n4,1\n1,2,3\n", "Line 6 has 3 fields"),
     ],
 )
 def test_bad_file_gets_one_line(tmp_path, text, message):
@@ -68,8 +61,8 @@ def test_bad_file_gets_one_line(tmp_path, text, message):
         (tmp_path / "table.csv").write_text(text)
     result = run("fit", tmp_path / "table.csv", "--target", "y")
     assert result.exit_code == 1
-    assert message in result.stderr
-    assert len(result.stderr.splitlines()) == 1
+    assert message in result.stderr.splitlines()[-1]
+    assert result.stderr.count("Error") == 1
     assert not result.stdout
 
 
@@ -131,10 +124,11 @@ def test_version():
     assert run("--version").stdout == f"fewest {version('fewest')}\n"
 
 
-def test_help_loads_no_numerical_library():
-    command = [sys.executable, "-X", "importtime", "-m", "fewest", "fit", "--help"]
+@pytest.mark.parametrize("name", ["fit", "assess", "predict", "denoise", "graph"])
+def test_help_has_examples_and_loads_no_numerical_library(name):
+    command = [sys.executable, "-X", "importtime", "-m", "fewest", name, "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--target" in done.stdout
+    assert f"\n    fewest {name} " in done.stdout
     assert "numpy" not in done.stderr
 
 

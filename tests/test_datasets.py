@@ -90,5 +90,6 @@ def test_support_metrics():
     assert metrics.support_recovery(np.zeros(3), np.zeros((2, 3))) == (1, 1, 1, True)
     assert metrics.parsimony_ratio(SimpleNamespace(coef_=np.array([[1, 0, 0, 0], [0, 0, 2, 0]]))) == 0.5
     assert metrics.parsimony_ratio(np.ones(1152, bool), 4096) == 0.28125
-    with pytest.raises(ValueError, match="masks, not indices"):
-        metrics.support_recovery([0, 2], [1, 0, 1])
+    for truth, found in (([0, 1], [1, 0, 1]), ([0, 3, 5], [1, 4, 7])):
+        with pytest.raises(ValueError, match="masks, not indices"):
+            metrics.support_recovery(truth, found)

@@ -77,7 +77,7 @@ def test_frame_of_mixed_types():
     with pytest.raises(ValueError, match="NaN in column 'b', row 4"):
         fewest.BestSubsetRegressor(3).fit(frame, y)
     with pytest.raises(ValueError, match="Column 'b' holds"):
-        fewest.BestSubsetRegressor(3).fit(frame.assign(b="1"), y)
+        fewest.BestSubsetRegressor(3).fit(frame.assign(b="1.5"), y)
 
 
 def test_summary_shows_the_model_and_its_certificate():

@@ -186,7 +186,7 @@ def test_edge_table_and_networkx(frame):
 def test_plots_keep_names_as_text(alpha):
     model = GraphicalLasso(alpha).fit(X := named(pd.DataFrame))
     axes = model.plot(groups=dict(zip(NAMES, ["$x^$", "_y", "_y", "_y", 3], strict=True)))
-    assert [text.get_text() for text in axes.texts] == NAMES
+    assert [text.get_text() for text in axes.texts] == [name.replace("\n", "\\n") for name in NAMES]
     assert len(axes.collections[0].get_segments()) == model.n_edges_
     assert {"$x^$", "_y", "3"} <= {text.get_text() for text in axes.get_legend().get_texts()}
     axes.figure.canvas.draw()

@@ -18,7 +18,7 @@ import fewest
 from fewest import theory
 from fewest.datasets import make_sparse_classification
 from fewest.theory.holdout import binomial_limit
-from fewest.theory.rounding import code_length
+from fewest.theory.rounding import code_length, support_length
 
 
 @pytest.mark.parametrize(
@@ -68,19 +68,16 @@ def test_code_obeys_krafts_inequality():
     """Each size has the probability 1 / (size + 1)(size + 2), of which a finite list holds a part."""
     wide, narrow = numbers(range(-200, 200), 3), numbers(range(-8, 8), 1)
 
-    def total(models, n_features):
-        return sum(
-            2 ** -code_length(np.array(coefs), np.array(intercepts), n_features)
-            for coefs, intercepts in models
-        )
+    def total(models):
+        return sum(2 ** -code_length(np.array(coefs), np.array(intercepts)) for coefs, intercepts in models)
 
-    assert 0.6 < 2 * total((([[]], [b]) for b in wide), 5) <= 1
-    assert 0.6 < 6 * 5 * total((([[w]], [b]) for w in (-1.0, 1.0) for b in wide), 5) <= 1
+    assert 0.6 < 2 * total(([[]], [b]) for b in wide) <= 1
+    assert 0.6 < 6 * total(([[w]], [b]) for w in (-1.0, 1.0) for b in wide) <= 1
     pairs = (([[w, v]], [b]) for w, v, b in product((-1.0, 1.0), narrow[1:], narrow))
-    assert 0.1 < 12 * 10 * total(pairs, 5) <= 1
+    assert 0.1 < 12 * total(pairs) <= 1
     columns = [(w, v) for w in (-1.0, 1.0) for v in narrow] + [(0.0, -1.0), (0.0, 1.0)]
-    alone = 2 ** -code_length(np.empty((2, 0)), np.zeros(2), 5) * 2
-    assert 0.3 < 6 * 5 * total((([[w], [v]], [0.0, 0.0]) for w, v in columns), 5) / alone <= 1
+    alone = 2 ** -code_length(np.empty((2, 0)), np.zeros(2)) * 2
+    assert 0.3 < 6 * total((([[w], [v]], [0.0, 0.0]) for w, v in columns)) / alone <= 1
 
 
 def check_against_its_own_model(bound, X, y, delta=0.05):
@@ -90,7 +87,8 @@ def check_against_its_own_model(bound, X, y, delta=0.05):
     )
     coefs = coefs[:, model.support_]
     unit = abs(coefs[coefs != 0][0])
-    assert code_length(coefs / unit, intercepts / unit, X.shape[1]) == pytest.approx(bound.bits)
+    chosen = math.log2(math.comb(X.shape[1], coefs.shape[1]))
+    assert chosen + code_length(coefs / unit, intercepts / unit) == pytest.approx(bound.bits)
     errors = (model.predict(X) != y).sum()
     assert bound.train_error == errors / len(y)
     assert bound.value == pytest.approx(stats.beta.isf(delta * 2**-bound.bits, errors + 1, len(y) - errors))
@@ -167,3 +165,20 @@ def test_rows_that_are_not_plain_are_refused():
     ]:
         with pytest.raises(ValueError, match=cause):
             theory.error_guarantee(classifier, table, y, **options)
+
+
+def test_levels_are_paid_for_and_filled_gaps_are_refused():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"site": rng.choice(["a", "a", "b", "cd"], 900), "dose": rng.normal(size=900), "other": 1.0}
+    )
+    frame.loc[0, "other"], y = np.nan, (frame.site == "b") | (frame.dose > 1)
+    model = fewest.BestSubsetClassifier(2, missing="impute").fit(frame, y)
+    bound = theory.error_guarantee(model, frame, y)
+    assert bound.train_error == (bound.model.predict(frame) != y).mean() < bound.value < 0.2
+    # Three terms among three columns, with names of one and two bytes.
+    assert support_length(model._encoding, np.arange(3)) == pytest.approx(math.log2(27 / 6 * 6 * 12) + 24)
+    frame.loc[5, "dose"] = np.nan
+    with pytest.raises(ValueError, match="'dose'"):
+        bound.model.predict(frame)
+    assert "filled gaps" in fewest.assess(model, frame, y, 3).no_guarantee

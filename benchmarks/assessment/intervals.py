@@ -62,16 +62,29 @@ def graph(seed, p=40):
     return found, (squares - np.linalg.slogdet(precision)[1] + p * np.log(2 * np.pi)) / 2, None
 
 
-def dependent(kind, seed, n=400, p=30):
-    """Rows and errors that share half their variance within groups of ten, or that follow AR(1) in time."""
-    rng, groups = np.random.default_rng(seed), np.arange(n) // 10
+def heavy_tails(kind, n, seed):
+    sample, rng = (
+        make_sparse_regression(n, 20, 3, noise=0, random_state=seed),
+        np.random.default_rng([seed, 1]),
+    )
+    if kind == "lognormal":
+        noise = (rng.lognormal(size=n) - np.e**0.5) / np.sqrt(np.e * (np.e - 1))
+    else:
+        noise = rng.standard_t(kind, n) * np.sqrt(1 - 2 / kind)
+    found = fewest.assess(REGRESSOR(3), sample.X, sample.y + noise, n_jobs=1)
+    return found, sample.population.risk(found.model) + 0.5, None
+
+
+def dependent(kind, degree, seed, n=400, p=30):
+    """Rows and errors that share half their variance within groups, or that follow AR(1) in time."""
+    rng, groups = np.random.default_rng(seed), np.arange(n) // int(max(degree, 1))
     values = rng.standard_normal((n, p + 1))
     if kind == "groups":
-        values = (values + rng.standard_normal((n // 10, p + 1))[groups]) / np.sqrt(2)
+        values = (values + rng.standard_normal((n // degree, p + 1))[groups]) / np.sqrt(2)
         options = {"row_groups": groups}
     else:
         for row in range(1, n):
-            values[row] = 0.6 * values[row - 1] + 0.8 * values[row]
+            values[row] = degree * values[row - 1] + np.sqrt(1 - degree**2) * values[row]
         options = {"cv": TimeSeriesSplit(5)}
     X, coef = values[:, 1:], np.r_[1, 0.5, 0.2, np.zeros(p - 3)]
     found = fewest.assess(REGRESSOR(3), X, X @ coef + values[:, 0], n_jobs=1, **options)
@@ -105,8 +118,14 @@ CASES = {
     "200 × 60, one split": partial(
         linear, 200, 60, 4, REGRESSOR(4), cv=ShuffleSplit(1, test_size=0.3, random_state=0)
     ),
-    "400 × 30, groups of 10 rows": partial(dependent, "groups"),
-    "400 × 30, rows in time": partial(dependent, "time"),
+    "400 × 30, groups of 10 rows": partial(dependent, "groups", 10),
+    "400 × 30, 5 groups": partial(dependent, "groups", 80),
+    "400 × 30, in time, correlation 0.6": partial(dependent, "time", 0.6),
+    "400 × 30, in time, correlation 0.97": partial(dependent, "time", 0.97),
+    "100 × 20, t₅ noise": partial(heavy_tails, 5, 100),
+    "100 × 20, t₃ noise": partial(heavy_tails, 3, 100),
+    "1,000 × 20, t₃ noise": partial(heavy_tails, 3, 1000),
+    "200 × 20, lognormal noise": partial(heavy_tails, "lognormal", 200),
     "logistic, 100 × 60, k = 4": partial(logistic, 100, 60, 4, CLASSIFIER(4), equal=True, signal=1.5),
     "logistic, 100 × 20, nearly separable": partial(
         logistic, 100, 20, 2, CLASSIFIER(2), equal=True, signal=8
@@ -136,7 +155,7 @@ def trial(name, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=400)
+    parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--seed", type=int, default=50_000)
     parser.add_argument("--only", default="")
     options = parser.parse_args()

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from fewest.minimizing import Minimum, minimize
     from fewest.paths import GraphPath, Path
     from fewest.problem import Certificate
+    from fewest.reports import write_report
     from fewest.selection import PathCV, PathIC, fit_path
+    from fewest.storage import load, save
 
 __all__ = [
     "Assessment",
@@ -50,13 +52,16 @@ __all__ = [
     "datasets",
     "denoise",
     "fit_path",
+    "load",
     "losses",
     "metrics",
     "minimize",
     "penalties",
+    "save",
     "solvers",
     "structures",
     "theory",
+    "write_report",
 ]
 
 # Names load on first use, so that the command line's help does not wait for scikit-learn and Numba.
@@ -71,7 +76,10 @@ _HOMES = {
     "assess": "assessment",
     "denoise": "denoising",
     "fit_path": "selection",
+    "load": "storage",
     "minimize": "minimizing",
+    "save": "storage",
+    "write_report": "reports",
 }
 
 

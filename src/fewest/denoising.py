@@ -51,6 +51,28 @@ def denoise(
     return result.reshape(values.shape)
 
 
+def choose_alpha(signal: Floats, graph: Graph | None = None) -> float:
+    """The α of least BIC, with the noise measured from the differences between neighbours."""
+    edges, flat = grid(signal.shape) if graph is None else graph, signal.ravel()
+    steps = np.abs(flat[edges.tails] - np.sign(edges.weights) * flat[edges.heads])
+    # Half of a Gaussian's differences are under 0.954 standard deviations. Rounded values can tie more often.
+    known, steps = ~np.isnan(flat), steps[~np.isnan(steps)]
+    if not steps.any():
+        return 0.0
+    noise = float(np.median(steps) / 0.954 or steps.mean())
+    best, least, size = 0.0, np.inf, int(known.sum())
+    for alpha in noise / np.abs(edges.weights).mean() * np.geomspace(0.25, 4 * np.sqrt(size), 20):
+        fitted = denoise(signal, alpha, graph=graph).ravel()[known]
+        pieces = np.unique(np.abs(fitted) if (edges.weights < 0).any() else fitted)
+        if (
+            criterion := np.square((fitted - flat[known]) / noise).sum() + np.log(size) * len(pieces)
+        ) < least:
+            best, least = float(alpha), criterion
+        elif alpha > 4 * best:
+            break
+    return best
+
+
 def _read(name: str, given: Any) -> Floats:
     values = np.asanyarray(given)
     if values.dtype.kind not in "fiubO" or values.ndim == 0 or values.size == 0:

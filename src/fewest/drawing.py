@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from fewest._arrays import Floats
 from fewest._checks import new_axes, optional
+from fewest.documents import short_label, side_legend
 from fewest.networks import strongest_first
 
 _POSITIVE, _NEGATIVE = "#2b6cb0", "#c53030"
@@ -55,12 +56,10 @@ def draw_network(precision: Any, names: list[str], axes: Any, groups: list[Any] 
     backing = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none", "alpha": 0.75}
     for node, place in zip(shown.tolist() if few else [], places, strict=False):
         position = {"xytext": (0, 8), "textcoords": "offset points", "ha": "center"}
-        axes.annotate(names[node], place, bbox=backing, fontsize=9, parse_math=False, zorder=4, **position)
-    if handles:
-        texts = [handle.get_label() for handle in handles]
-        legend = axes.legend(handles, texts, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-        for text in legend.get_texts():
-            text.set_parse_math(False)
+        axes.annotate(
+            short_label(names[node]), place, bbox=backing, fontsize=9, parse_math=False, zorder=4, **position
+        )
+    side_legend(axes, handles, [handle.get_label() for handle in handles])
     title = f"{n_edges:,} edge{'s' * (n_edges != 1)}"
     title = title if n_edges == len(values) else f"The strongest {len(values):,} of {title}"
     axes.set_title(f"{title}, {len(shown):,} of {len(names):,} variables")

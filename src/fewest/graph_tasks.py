@@ -18,6 +18,7 @@ from fewest.criteria import prices
 from fewest.paths import GraphPath, read_grid
 from fewest.solvers.base import Settings
 from fewest.structures import Features
+from fewest.tables import Encoding
 
 _GRID_POINTS = 50
 
@@ -27,7 +28,7 @@ class GraphTask:
     problem: GraphProblem
     solver: GraphSolver | LatentSolver
     settings: Settings
-    features: Features
+    encoding: Encoding
     units: Units
     #: None for a covariance matrix of unknown origin.
     sample_size: float | None
@@ -38,6 +39,10 @@ class GraphTask:
     counts_features: ClassVar[bool] = False
     #: With repeated columns the likelihood rises without end as α falls.
     extensions: ClassVar[int] = 4
+
+    @property
+    def features(self) -> Features:
+        return self.encoding.columns
 
     @property
     def worth_threads(self) -> bool:

@@ -54,6 +54,15 @@ def _support(name: str, model: Any) -> Mask:
     coefs = np.asarray(getattr(model, "coef_", model))
     if coefs.dtype.kind not in "biuf" or coefs.ndim not in (1, 2) or not coefs.size or np.isnan(coefs).any():
         raise ValueError(f"{name} must be a fitted linear model, its coefficients or a mask.")
+    if (
+        coefs.dtype.kind in "iu"
+        and coefs.ndim == 1
+        and coefs.min() >= 0
+        and len(set(coefs.tolist())) == len(coefs) <= coefs.max()
+    ):
+        raise ValueError(
+            f"{name} looks like a list of features. Give masks, not indices, or coefficients as floats."
+        )
     return np.asarray(np.atleast_2d(coefs).any(axis=0))
 
 

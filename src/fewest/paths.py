@@ -11,6 +11,7 @@ from scipy import sparse
 from fewest._arrays import Array, Floats, Indices
 from fewest._checks import new_axes, real_number, whole_number
 from fewest.criteria import Criterion, largest_size
+from fewest.documents import side_legend
 from fewest.networks import partial_correlations, strongest_first
 from fewest.problem import Certificate, Problem, Solution
 from fewest.solvers.base import Settings, Solver
@@ -46,11 +47,12 @@ class Path:
         named, others = ranking[:10], ranking[10:]
         axes.plot(self.grid[order], coefs[:, others], color="0.8", linewidth=1)
         lines = axes.plot(self.grid[order], coefs[:, named], marker=".")
-        names = list(map(self._label, used[named].tolist()))
-        legend = axes.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5))
-        for text in legend.get_texts():
-            text.set_parse_math(False)
-        axes.set(xlabel=self.strength, ylabel=quantity)
+        side_legend(axes, lines, list(map(self._label, used[named].tolist())))
+        axes.set_ylabel(quantity)
+        return self._mark_strengths(axes)
+
+    def _mark_strengths(self, axes: Any) -> Any:
+        axes.set_xlabel(self.strength)
         if self.grid.dtype.kind == "i":
             axes.locator_params(axis="x", integer=True)
         elif self.grid.min() > 0:

@@ -23,6 +23,7 @@ from fewest.solvers.separation import is_separated
 from fewest.solvers.spans import span_of
 from fewest.solvers.strength import largest_strength
 from fewest.structures import Box, Features
+from fewest.tables import Encoding
 
 # On smaller tables the interpreter takes most of the time, and threads only queue for it.
 _WORTH_THREADS = 500_000
@@ -35,7 +36,7 @@ def worth_threads(matrix: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Subset:
-    """One of the best subsets: its features by name and by index, and its model in the caller's units."""
+    """One of the best subsets: its features' names, and its `coefs`, which lie at `indices` in `coef_`."""
 
     features: list[str]
     indices: Indices
@@ -51,7 +52,7 @@ class Task:
     problem: Problem
     solver: Solver
     settings: Settings
-    features: Features
+    encoding: Encoding
     #: The classes, or for survival the distinct times.
     levels: Array | None
     #: Whether the caller left the size of the subset to a criterion.
@@ -65,6 +66,11 @@ class Task:
 
     #: How often a selector may extend the default grid of α by a third.
     extensions: ClassVar[int] = 6
+
+    @property
+    def features(self) -> Features:
+        """The design's columns."""
+        return self.encoding.terms
 
     @property
     def strength(self) -> str:
@@ -90,7 +96,7 @@ class Task:
             most = (
                 largest_size(problem)
                 if self.open_size
-                else min(penalty.level, getattr(penalty, "most", self.features.count))
+                else min(penalty.level, getattr(penalty, "most", self.encoding.count))
             )
             return np.arange(least, 1 + max(most, least))
         if given is None:
@@ -186,7 +192,7 @@ class Task:
 
     def subset(self, solution: Solution) -> Subset:
         (coefs,), ((intercept,),) = self.to_caller_units([solution])
-        names = self.features.names_of(solution.features)
+        names = self.encoding.columns.names_of(np.unique(self.encoding.columns.sources[solution.features]))
         return Subset(names, solution.features, coefs, float(intercept), solution.certificate.objective)
 
     def path(self, grid: Array, solved: dict[Any, Solution]) -> Path:

@@ -9,10 +9,11 @@ from scipy import sparse
 from fewest._arrays import Floats, Indices
 from fewest.assessment.splits import Plan
 from fewest.covariance import Estimate
+from fewest.estimators.data import Data
 from fewest.losses import Cox
 from fewest.networks import strongest_first
 from fewest.problem import Rows
-from fewest.selection.refitting import Refitter, chosen_model
+from fewest.selection.refitting import Refitter, chosen_model, predictor_on
 
 
 class Trial(NamedTuple):
@@ -59,15 +60,15 @@ class LinearJudge:
         self.refitter, self.plan, self.rows, self.model = refitter, plan, rows, model
         self.everyone = np.arange(len(rows.weights))
 
-    def trial(self, index: int, model: Any) -> Trial:
-        (train, test), rows, base = self.plan.splits[index], self.rows, self.refitter.base
+    def trial(self, index: int, model: Any, data: Data) -> Trial:
+        test, rows, base = self.plan.splits[index][1], self.rows, self.refitter.base
         if rows.loss.classifies and len(lacking := np.setdiff1d(self.model.classes_, model.classes_)):
             raise ValueError(
                 f"A resample's training rows lack the class {lacking.tolist()[0]!r}. "
-                "Each class needs at least two rows, or groups. Merge it with another, or drop it."
+                "A class needs two rows or groups, or in time, some early rows. Merge it, or drop it."
             )
-        training = base._rows(self.refitter.data.only(train))[0]
-        outputs = self._predictor(model, training, test)
+        training = base._rows(data)[0]
+        outputs = self._predictor(model, data, training, test)
         intercept = training.null_model(base.fit_intercept and not isinstance(rows.loss, Cox)).intercept
         baseline = np.zeros(outputs.shape) + np.asarray(intercept)[..., None]
         baseline += 0.0 if rows.offset is None else rows.offset[..., test]
@@ -78,7 +79,7 @@ class LinearJudge:
         tested, resamples, weights = share_weights(self.plan, whole.weights)
         y, final = (
             np.ascontiguousarray(whole.y[..., tested]),
-            self._predictor(self.model, whole, self.everyone),
+            self._predictor(self.model, self.refitter.data, whole, self.everyone),
         )
         # Under the Cox loss the tested rows form risk sets together, scaled to the size of the whole table.
         loss = (
@@ -100,14 +101,14 @@ class LinearJudge:
             whole.weights,
             # The mean of the two Bregman divergences between the predictors.
             max(0.5 * float(np.vdot(slopes[0] - slopes[1], both[0] - both[1])), 0.0),
-            -np.inf if loss.floors(y).any() else 0.0,
+            -np.inf if isinstance(loss, Cox) or loss.floors(y).any() else 0.0,
         )
 
-    def _predictor(self, model: Any, training: Rows, chosen: Indices) -> Floats:
+    def _predictor(self, model: Any, data: Data, training: Rows, chosen: Indices) -> Floats:
         if not isinstance(self.rows.loss, Cox):
-            return self.refitter.predictor(model, self.rows, chosen)
+            return predictor_on(model, data, self.rows, chosen)
         # A Cox model has no intercept, so give every model's predictor the same origin.
-        values = self.refitter.predictor(model, self.rows, self.everyone)
+        values = predictor_on(model, data, self.rows, self.everyone)
         origin = training.weights @ (values if self.rows.offset is None else values - self.rows.offset)
         return np.asarray(values[chosen] - origin)
 
@@ -118,13 +119,11 @@ class GraphJudge:
     def __init__(self, refitter: Refitter, plan: Plan, model: Any) -> None:
         self.data, self.plan, self.model = refitter.data, plan, chosen_model(model)
 
-    def trial(self, index: int, model: Any) -> Trial:
+    def trial(self, index: int, model: Any, data: Data) -> Trial:
         model, test = chosen_model(model), self.plan.splits[index][1]
         size, estimate = model.n_features_in_, model._estimate
         empty = Estimate(sparse.eye_array(size), np.empty((size, 0)), 0.0, size, estimate.certificate, 0)
-        outputs, baseline = (
-            model._units.row_losses(self.data.matrix, test, one) for one in (estimate, empty)
-        )
+        outputs, baseline = (model._units.row_losses(data.matrix, test, one) for one in (estimate, empty))
         return Trial(edges_of(model), outputs, baseline, model.certificate_.status)
 
     def pool(self, trials: list[Trial]) -> HeldOut:

@@ -13,40 +13,53 @@ from scipy.special import stdtrit
 
 from fewest._arrays import Floats, Indices
 from fewest.assessment.held_out import HeldOut
+from fewest.assessment.splits import Plan
+
+# The skewness of a squared Gaussian, rounded up, and the most that heavier tails may multiply its allowance.
+_USUAL_SKEW, _MOST_FOR_TAILS = 3.0, 6.0
 
 
-def risk_interval(held: HeldOut, units: Indices, delta: float) -> tuple[float, float]:
+def risk_interval(held: HeldOut, plan: Plan, delta: float) -> tuple[float, float]:
     risk, train_risk = float(held.weights @ held.losses), float(held.train_weights @ held.train_losses)
-    below, above = margins(held.losses, held.weights, units[held.rows], delta)
+    below, above = margins(held.losses, held.weights, plan.units[held.rows], delta, ordered=plan.ordered)
     # Fitting flatters a model, so its true risk is not below the training risk, but for noise.
-    flattered = min(risk, train_risk) - max(
-        below, margins(held.train_losses, held.train_weights, units, delta)[0]
-    )
+    noise = margins(held.train_losses, held.train_weights, plan.units, delta, ordered=False)[0]
+    flattered = min(risk, train_risk) - max(below, noise)
     lower = max(risk - below - _widening(delta) * held.instability, flattered, held.least)
-    return lower, risk + above + math.sqrt(above * held.instability)
+    return lower, risk + above + math.sqrt(above) * math.sqrt(held.instability)
 
 
-def beats_baseline(held: HeldOut, units: Indices, delta: float) -> bool:
-    differences = held.losses - held.baseline_losses
-    above = margins(differences, held.weights, units[held.rows], delta)[1]
+def beats_baseline(held: HeldOut, plan: Plan, delta: float) -> bool:
+    differences, baseline = held.losses - held.baseline_losses, held.baseline_losses
+    above = margins(differences, held.weights, plan.units[held.rows], delta, ordered=plan.ordered)[1]
     # Two fits of the intercept alone differ by rounding.
-    rounding = 1e-6 * float(held.weights @ np.abs(held.baseline_losses - held.weights @ held.baseline_losses))
-    rounding += 1e-12 * float(held.weights @ np.abs(held.baseline_losses))
+    rounding = held.weights @ (1e-6 * np.abs(baseline - held.weights @ baseline) + 1e-12 * np.abs(baseline))
     return bool(held.weights @ differences + math.hypot(above, held.instability / 2) + rounding < 0)
 
 
-def margins(values: Floats, weights: Floats, units: Indices, delta: float) -> tuple[float, float]:
+def margins(
+    values: Floats, weights: Floats, units: Indices, delta: float, *, ordered: bool
+) -> tuple[float, float]:
     """How far the true mean may lie below and above the weighted one. A unit counts as one draw."""
     errors, shares = (np.bincount(units, terms) for terms in (weights * (values - weights @ values), weights))
     if not (largest := float(np.abs(errors).max())):
         return 0.0, 0.0
-    scaled = errors / largest
+    scaled = errors[shares > 0] / largest
     count, length = max(1 / float(shares @ shares), 2.0), math.sqrt(scaled @ scaled)
-    error, quantile = largest * length * math.sqrt(count / (count - 1)), -float(stdtrit(count - 1, delta / 2))
+    error = largest * length * math.sqrt(count / (count - 1))
+    if ordered:
+        # Runs that still resemble their neighbours are worth fewer draws. A sample's correlation is too low.
+        memory = float(np.clip(scaled[1:] @ scaled[:-1] / length**2 + 1 / count, 0.0, 0.8))
+        error, count = (
+            error * math.sqrt((1 + memory) / (1 - memory)),
+            max(count * (1 - memory), min(count, 4)),
+        )
+    quantile, skew = -float(stdtrit(count - 1, delta / 2)), float((scaled**3).sum()) / length**3
     # Samples that lack the rare large losses look both better and surer. This is Cornish and Fisher's term
-    # for it.
-    skew = float((scaled**3).sum()) / length**3 * min(2 * quantile**2 + 1, 6 * quantile) / 6
-    return error * (quantile + max(-skew, 0.0)), error * (quantile + max(skew, 0.0))
+    # for that, raised where the tail is heavy, since a sample then shows only a part of the skewness.
+    tails = float(np.clip(1 + abs(skew) * math.sqrt(count) - _USUAL_SKEW, 1, _MOST_FOR_TAILS))
+    allowance = skew * tails * min(2 * quantile**2 + 1, 6 * quantile) / 6
+    return error * (quantile + max(-allowance, 0.0)), error * (quantile + max(allowance, 0.0))
 
 
 def _widening(delta: float) -> float:

@@ -13,7 +13,7 @@ from fewest.assessment.result import Assessment, Choice
 from fewest.assessment.scores import linear_scores
 from fewest.assessment.splits import plan_splits
 from fewest.assessment.stand_ins import find_stand_ins
-from fewest.estimators.base import Data, SparseModel
+from fewest.estimators.base import SparseModel
 from fewest.progress import Progress
 from fewest.selection.refitting import Refitter
 from fewest.structures import Features
@@ -26,7 +26,7 @@ _MOST_OTHERS = 100
 
 def assess(
     estimator: Any, X: Any, y: Any = None, cv: Any = None, delta: float = 0.05, *, sample_weight: Any = None,
-    offset: Any = None, row_groups: Any = None, random_state: int = 0, n_jobs: int | None = None,
+    offset: Any = None, row_groups: Any = None, random_state: int | None = 0, n_jobs: int | None = None,
 ) -> Assessment:  # fmt: skip
     """Say how an estimator or selector, fitted to these rows, will do on new ones.
 
@@ -43,13 +43,16 @@ def assess(
     random_state : the seed of the folds.
     n_jobs : the number of threads for the resamples, as in `PathCV`.
     """
-    delta, seed = chance("delta", delta), whole_number("random_state", random_state)
-    refitter = Refitter("assess", estimator, Data.read(X, y, sample_weight, offset, row_groups))
+    delta, seed = (
+        chance("delta", delta),
+        None if random_state is None else whole_number("random_state", random_state),
+    )
+    refitter = Refitter("assess", estimator, X, y, sample_weight, offset, row_groups)
     base, data = refitter.base, refitter.data
     rows = base._rows(data)[0] if isinstance(base, SparseModel) else None
     if rows is None and base.covariance == "precomputed":
         raise ValueError("A precomputed covariance matrix has no rows to hold out. Give the table.")
-    plan = plan_splits(cv, data, rows, seed)
+    plan = plan_splits(cv, data, rows, seed, getattr(estimator, "cv", None))
     with Progress("Assessing", verbose=base.verbose) as progress:
         first = 1 / (len(plan.splits) + 1)
         model = refitter.fit(lambda share: progress(share and share * first))
@@ -64,7 +67,7 @@ def assess(
         )
     held, selections = judge.pool(trials), [one.selected for one in trials]
     chosen = edges_of(model) if rows is None else model.support_.nonzero()[0]
-    frequency, choices = _tally(chosen, selections, data.features, edges=rows is None)
+    frequency, choices = _tally(chosen, selections, data.encoding.columns, edges=rows is None)
     guarantee: ErrorGuarantee | None = None
     refusal = None
     if rows is None:
@@ -74,7 +77,9 @@ def assess(
         if rows.loss.classifies:
             try:
                 require_plain_rows(estimator, X, sample_weight, offset, row_groups, cv)
-                guarantee = guarantee_on(model, data.matrix, y, data.features, delta)
+                guarantee = guarantee_on(
+                    model, data.encoding, data.matrix if data.unfilled is None else data.unfilled, y, delta
+                )
             except ConditionError as error:
                 refusal = str(error)
     return Assessment(
@@ -82,9 +87,9 @@ def assess(
         loss="Gaussian" if rows is None else rows.loss.name,
         train_risk=float(held.train_weights @ held.train_losses),
         risk=float(held.weights @ held.losses),
-        risk_interval=risk_interval(held, plan.units, delta),
+        risk_interval=risk_interval(held, plan, delta),
         baseline_risk=float(held.weights @ held.baseline_losses),
-        has_skill=beats_baseline(held, plan.units, delta),
+        has_skill=beats_baseline(held, plan, delta),
         instability=held.instability,
         metrics=metrics,
         selection_frequency=frequency,
@@ -96,6 +101,7 @@ def assess(
         resample_risks=np.bincount(held.resamples, held.weights * held.losses)
         / np.bincount(held.resamples, held.weights),
         n_rows=int(np.count_nonzero(data.counts)),
+        n_draws=len(np.unique(plan.units[held.rows])),
         n_stopped=sum(one.status == "stopped" for one in trials),
         method=plan.description,
     )

@@ -1,6 +1,5 @@
 """What `assess` finds, in numbers, words and a picture."""
 
-import textwrap
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from fewest._arrays import Floats
 from fewest._checks import new_axes
 from fewest.assessment.stand_ins import StandIn
-from fewest.estimators.summary import format_table, printable
+from fewest.documents import Displayed, Document, label_rows
 from fewest.theory import ErrorGuarantee
 
 _SHOWN, _SHOWN_OTHERS = 20, 5
@@ -32,7 +31,7 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Assessment:
+class Assessment(Displayed):
     """How `model`, which was fitted to all the rows, will do on new ones. Risks are means of its own loss."""
 
     model: Any
@@ -60,6 +59,8 @@ class Assessment:
     guarantee: ErrorGuarantee | None
     no_guarantee: str | None
     n_rows: int
+    #: How many rows, groups or runs in time the interval takes to be independent.
+    n_draws: int
     #: How many of the resamples' fits a limit ended.
     n_stopped: int
     method: str
@@ -74,21 +75,19 @@ class Assessment:
 
     def summary(self) -> str:
         """The findings in plain words, as text to print."""
-        lines = [textwrap.fill(self.heading(), 100), "", textwrap.fill(self.verdict(), 100)]
-        for table in self.tables():
-            lines += ["", *format_table(table)]
-        for note in self.notes():
-            lines += ["", textwrap.fill(printable(note), 100)]
-        return "\n".join(lines)
+        return self._describe().text()
 
-    def heading(self) -> str:
+    def _describe(self) -> Document:
+        return Document([self._heading(), self._verdict(), *self._tables(), *self._notes()])
+
+    def _heading(self) -> str:
         count = len(self.resample_risks)
         return (
             f"{type(self.model).__name__} on {self.n_rows:,} rows, fitted afresh to {count} "
             f"resample{'s' * (count > 1)}, {self.method}."
         )
 
-    def verdict(self) -> str:
+    def _verdict(self) -> str:
         baseline = f"a model with no {self._unit}s"
         if self.has_skill:
             return f"On new data it does better than {baseline}, by more than chance."
@@ -99,7 +98,7 @@ class Assessment:
             )
         return f"No skill is shown: on new data it does no better than {baseline}."
 
-    def tables(self) -> list[list[list[str]]]:
+    def _tables(self) -> list[list[list[str]]]:
         """The risks, the metrics and the features, each as rows of text under a row of headings."""
         lower, upper = self.risk_interval
         digits = int(np.clip(np.log10(abs(self.risk) / ((upper - lower) or 1.0) + 1) + 3, 3, 10))
@@ -123,7 +122,7 @@ class Assessment:
         ]
         return [table for table in tables if len(table) > 1]
 
-    def notes(self) -> list[str]:
+    def _notes(self) -> list[str]:
         notes, shown = [], {one.name for one in self._shown()}
         if (more := sum(one.in_model for one in self.choices) - _SHOWN) > 0:
             notes.append(f"The model has {more:,} more {self._unit}s, which `choices` lists.")
@@ -138,6 +137,11 @@ class Assessment:
             notes.append(
                 "The model changes much from one resample to the next, which widens the interval. "
                 "More rows, or a simpler model, would steady it."
+            )
+        if self.n_draws < 10:
+            notes.append(
+                f"Only {self.n_draws} independent rows, groups or stretches of time were tested, so "
+                "the interval is rough."
             )
         if self.n_stopped:
             notes.append(f"A limit ended {self.n_stopped} of the resamples' fits.")
@@ -187,12 +191,7 @@ class Assessment:
             places = [place for place, one in enumerate(shown) if one.in_model == in_model]
             if places:
                 axes.barh(places, [shown[place].frequency for place in places], color=color, label=label)
-        names = [printable(one.name) for one in shown]
-        axes.set_yticks(
-            range(len(shown)),
-            [name if len(name) <= 40 else f"{name[:39]}…" for name in names],
-            parse_math=False,
-        )
+        label_rows(axes, [one.name for one in shown])
         axes.set(
             xlim=(0, 1), ylim=(max(len(shown), 1) - 0.4, -0.6), xlabel="share of resamples that select it"
         )

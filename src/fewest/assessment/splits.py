@@ -7,9 +7,9 @@ import numpy as np
 
 from fewest._arrays import Indices
 from fewest._checks import whole_number
-from fewest.estimators.base import Data
+from fewest.estimators.data import Data
 from fewest.problem import Rows
-from fewest.selection.folds import groups_of, split_rows, strata_of
+from fewest.selection.folds import groups_of, is_exchangeable, split_rows, strata_of
 from fewest.tables import dates_of
 
 _FOLDS = 10
@@ -24,44 +24,61 @@ class Plan(NamedTuple):
     splits: list[tuple[Indices, Indices]]
     #: A label for each row. Rows with different labels are taken to be independent.
     units: Indices
+    #: Whether every split tests later rows than it trains on. The units are then runs, in order.
+    ordered: bool
     description: str
 
 
-def plan_splits(cv: Any, data: Data, rows: Rows | None, seed: int) -> Plan:
-    used, groups = data.counts.nonzero()[0], groups_of(data)
+def plan_splits(cv: Any, data: Data, rows: Rows | None, seed: int | None, inner: Any = None) -> Plan:
+    """`inner` is a selector's own cv, which shows what its caller knows of the rows."""
+    used, groups, dates = data.counts.nonzero()[0], groups_of(data), dates_of(data.source)
     units = np.arange(len(data.counts)) if groups is None else groups
     if len(used) < _LEAST_ROWS:
         raise ValueError(f"assess needs at least {_LEAST_ROWS} rows with weight, but has {len(used)}.")
-    if cv is None and groups is None and (dates := dates_of(data.source)) is not None:
-        if dates.isna().any():
-            raise ValueError("X's index has a missing date, so its rows have no order. Give cv.")
+    if dates is not None and dates.isna().any():
+        raise ValueError(
+            "X's index has a missing date, so its rows have no order. Mend it, or drop the index."
+        )
+    in_time = dates is not None or type(inner).__name__ == "TimeSeriesSplit"
+    if groups is None and dates is not None:
         units = dates.factorize(sort=True)[0]
-        splits = _forward(units, used)
-        description = "each tested on later dates than it was fitted to"
-    elif cv is None or isinstance(cv, int | np.integer):
-        n_folds = min(_FOLDS, len(np.unique(units[used]))) if cv is None else whole_number("cv", cv, 2)
-        n_rounds = min(_MOST_ROUNDS, math.ceil(_ENOUGH_ROWS / len(used))) if cv is None else 1
-        splits = _shuffled(units, used, strata_of(rows), n_folds, n_rounds, np.random.default_rng(seed))
-        description = f"in {n_folds} random folds" + " of whole groups" * (groups is not None)
-    else:
+    if not (cv is None or isinstance(cv, int | np.integer)):
         splits = [
             (train[data.counts[train] > 0], test[data.counts[test] > 0])
             for train, test in split_rows(cv, data, rows)
         ]
         description = "from the splits in cv"
-    if any(np.isin(test, train).any() for train, test in splits):
+    elif groups is None and in_time:
+        splits = _forward(units, used, _FOLDS if cv is None else whole_number("cv", cv, 2))
+        description = "each tested on later rows than it was fitted to"
+    elif in_time and cv is None:
         raise ValueError(
-            "cv has a split that tests rows that it also trains on, which would flatter the model."
+            "The rows are both grouped and ordered in time. To judge later times, leave out row_groups. "
+            "To judge new groups at the same times, give a number of folds as cv."
         )
+    elif groups is None and not is_exchangeable(inner):
+        raise ValueError(
+            "The selector's own cv suggests that rows are grouped or ordered. Give assess row_groups, "
+            "or such a cv too."
+        )
+    else:
+        n_folds = min(_FOLDS, len(np.unique(units[used]))) if cv is None else whole_number("cv", cv, 2)
+        n_rounds = min(_MOST_ROUNDS, math.ceil(_ENOUGH_ROWS / len(used))) if cv is None else 1
+        splits = _shuffled(units, used, strata_of(rows), n_folds, n_rounds, np.random.default_rng(seed))
+        description = (
+            f"in {n_folds} random folds"
+            + " of whole groups" * (groups is not None)
+            + ", at the same times" * in_time
+        )
+    if any(not len(train) or np.isin(test, train).any() for train, test in splits):
+        raise ValueError("cv has a split with no training rows, or that tests rows that it also trains on.")
     tested = np.unique(units[np.concatenate([test for _, test in splits])])
     if len(tested) < 2:
         raise ValueError("cv holds out only one row, group or date, and an interval needs two.")
-    if groups is None and all(
-        len(train) and units[train].max() < units[test].min() for train, test in splits
-    ):
+    if ordered := groups is None and all(units[train].max() <= units[test].min() for train, test in splits):
         # Errors that are close in time are alike, so only runs of rows count as independent.
         units = tested.searchsorted(units) * max(2, round(len(tested) ** 0.5)) // len(tested)
-    return Plan(splits, units, description)
+    return Plan(splits, units, ordered, description)
 
 
 def _shuffled(
@@ -87,7 +104,7 @@ def _shuffled(
     return splits
 
 
-def _forward(dates: Indices, used: Indices) -> list[tuple[Indices, Indices]]:
+def _forward(dates: Indices, used: Indices, n_parts: int) -> list[tuple[Indices, Indices]]:
     """Test each part of the later half of the dates, after training on all that came before it."""
     distinct = np.unique(dates[used])
     if len(distinct) < _LEAST_ROWS:
@@ -95,5 +112,5 @@ def _forward(dates: Indices, used: Indices) -> list[tuple[Indices, Indices]]:
     later = distinct[len(distinct) // 2 :]
     return [
         (used[dates[used] < part[0]], used[np.isin(dates[used], part)])
-        for part in np.array_split(later, min(_FOLDS, len(later)))
+        for part in np.array_split(later, min(n_parts, len(later)))
     ]

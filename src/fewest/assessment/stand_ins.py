@@ -7,7 +7,7 @@ import numpy as np
 
 from fewest._arrays import Indices
 from fewest.designs import as_design
-from fewest.estimators.base import Data
+from fewest.estimators.data import Data
 
 # A newcomer that is less like the missing feature than this only fills a free place.
 _LEAST_CORRELATION = 0.5
@@ -30,17 +30,23 @@ def find_stand_ins(data: Data, chosen: Indices, selections: list[Indices]) -> di
     design = as_design(data.matrix, weights, weights, data.features, center=True, scale=True)[0]
     counts: Counter[tuple[int, int]] = Counter()
     correlations = {}
+    columns = data.encoding.columns
     for gone, new in changes:
-        newcomers, step = design.take(new), max(1, design.allowance // max(design.n_rows, len(new)))
-        for part in np.split(gone, range(step, len(gone), step)):
-            for feature, row in zip(
-                part.tolist(), newcomers.correlate(design.columns(part) * weights), strict=True
-            ):
-                if abs(row[best := np.abs(row).argmax()]) >= _LEAST_CORRELATION:
-                    counts[feature, int(new[best])] += 1
-                    correlations[feature, int(new[best])] = float(row[best].clip(-1, 1))
+        # Text columns are as alike as their most alike levels.
+        terms = columns.spread(new)
+        newcomers, step = design.take(terms), max(1, design.allowance // max(design.n_rows, len(terms)))
+        missing, nearest = columns.spread(gone), dict[int, tuple[float, int]]()
+        for part in np.split(missing, range(step, len(missing), step)):
+            block = newcomers.correlate(design.columns(part) * weights)
+            for feature, row in zip(columns.sources[part].tolist(), block, strict=True):
+                best = np.abs(row).argmax()
+                if abs(row[best]) >= abs(nearest.get(feature, (_LEAST_CORRELATION, 0))[0]):
+                    nearest[feature] = float(row[best].clip(-1, 1)), int(columns.sources[terms[best]])
+        for feature, (correlation, other) in nearest.items():
+            counts[feature, other] += 1
+            correlations[feature, other] = correlation
     found: dict[str, list[StandIn]] = {}
     for pair, count in counts.most_common():
-        name, other = data.features.names_of(np.array(pair))
-        found.setdefault(name, []).append(StandIn(other, count / len(selections), correlations[pair]))
+        name, newcomer = columns.names_of(np.array(pair))
+        found.setdefault(name, []).append(StandIn(newcomer, count / len(selections), correlations[pair]))
     return found

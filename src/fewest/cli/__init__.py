@@ -1,42 +1,45 @@
 """The command line. Commands import what they need as they run, so that help appears at once."""
 
-import sys
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fewest.cli.console import PlainErrors
+from fewest.cli.options import (
+    Data,
+    Drop,
+    Json,
+    Modelling,
+    Out,
+    Reading,
+    Report,
+    Roles,
+    TimeLimit,
+    Tuning,
+    option,
+    with_shared_options,
+)
+
+
+def _examples(*lines: str) -> str:
+    # The backspace keeps the help from joining the lines.
+    return "\n".join(["\b", "Examples:", *(f"  fewest {line}" for line in lines)])
+
+
 app = typer.Typer(
+    cls=PlainErrors,
     help="Find the few features that predict best.",
+    epilog=_examples(
+        "demo", "fit houses.csv --target price --k 5 --out model.json", "predict model.json new.csv"
+    ),
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-
-
-class Penalty(StrEnum):
-    subset = "subset"
-    lasso = "lasso"
-    elastic_net = "elastic-net"
-    mcp = "mcp"
-    scad = "scad"
-    fused = "fused"
-
-
-class Loss(StrEnum):
-    squared = "squared"
-    huber = "huber"
-    quantile = "quantile"
-    poisson = "poisson"
-    logistic = "logistic"
-    hinge = "hinge"
-    squared_hinge = "squared_hinge"
 
 
 def _show_version(asked: bool) -> None:
@@ -52,69 +55,150 @@ def _options(
     pass
 
 
-@app.command()
+@app.command(epilog=_examples("demo"))
 def demo() -> None:
     """Pick the best 3 of 30 features for breast cancer diagnosis, and score them on held-out rows."""
     from fewest.cli.demo import run_demo
 
-    with _plain_messages():
-        print(run_demo())
+    print(run_demo())
 
 
-@app.command(epilog="Example: fewest fit houses.csv --target price --k 5")
+@app.command(
+    epilog=_examples(
+        "fit houses.csv --target price --k 5 --out model.json --report page.html",
+        "fit visits.xlsx --target count --loss poisson --penalty lasso --keep age,sex",
+        "fit genes.tsv.gz --target days --event died --groups pathways.csv --penalty group",
+    )
+)
+@with_shared_options
 def fit(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A CSV file of numbers, with a header row.")],
-    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
-    k: Annotated[
-        int | None,
-        typer.Option(min=0, metavar="N", help="The most features to use. Default: chosen by extended BIC."),
-    ] = None,
-    penalty: Annotated[Penalty, typer.Option(help="The best subset, or a penalty.")] = Penalty.subset,
-    alpha: Annotated[
-        float | None,
-        typer.Option(min=0, metavar="A", help="The penalty's strength. Default: chosen by cross-validation."),
-    ] = None,
-    loss: Annotated[
-        Loss | None, typer.Option(help="Default: logistic for classes, otherwise squared.")
-    ] = None,
-    standardize: Annotated[
-        bool | None,
-        typer.Option(
-            help="Let the penalty and ridge act on unit-variance columns. Default: yes, unless fused."
-        ),
-    ] = None,
-    exact: Annotated[
-        bool, typer.Option("--exact", help="Prove that no other subset does better, or show the gap.")
-    ] = False,
-    time_limit: Annotated[
-        float | None,
-        typer.Option(
-            min=0, metavar="SECONDS", help="Stop with the best model so far. Default: 60 with --exact."
-        ),
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    data: Data,
+    *,
+    roles: Roles,
+    modelling: Modelling,
+    out: Out = None,
+    report: Report = None,
+    as_json: Json = False,
+    reading: Reading,
 ) -> None:
     """Find the features that matter in a table. A target of text or two values is a classification."""
     from fewest.cli.fit import run_fit
 
-    # Fusion compares coefficients, which only makes sense in the caller's units.
-    standardize = penalty != Penalty.fused if standardize is None else standardize
-    with _plain_messages():
-        options = {
-            "standardize": standardize,
-            "time_limit": time_limit,
-            "solver": "exact" if exact else "auto",
-        }
-        print(run_fit(data, target, penalty, k, alpha, loss, options, as_json=as_json))
+    run_fit(data, roles, modelling, reading, out, report, as_json=as_json)
 
 
-@contextmanager
-def _plain_messages() -> Iterator[None]:
-    """Show warnings and bad input as lines on standard error, with no traceback."""
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
-        try:
-            yield
-        except (ValueError, OSError) as error:
-            print(f"Error: {error}", file=sys.stderr)
-            raise typer.Exit(1) from None
+@app.command(
+    epilog=_examples(
+        "assess houses.csv --target price --k 5",
+        "assess trial.csv --target cured --row-groups patient --json",
+    )
+)
+@with_shared_options
+def assess(
+    data: Data, *, roles: Roles, modelling: Modelling,
+    delta: Annotated[float, option("D", "The chance that the interval may be wrong. Default: 0.05.")] = 0.05,
+    out: Out = None, report: Report = None, as_json: Json = False, reading: Reading,
+) -> None:  # fmt: skip
+    """Say how that fit will do on new data, by repeating all of it on resamples."""
+    from fewest.cli.fit import run_fit
+
+    run_fit(data, roles, modelling, reading, out, report, as_json=as_json, delta=delta)
+
+
+@app.command(
+    epilog=_examples("predict model.json new.csv", "predict model.json new.xlsx --id patient --out risks.csv")
+)
+@with_shared_options
+def predict(
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL", help="A model that fit --out, or fewest.save, wrote.")
+    ],
+    data: Data,
+    *,
+    identifier: Annotated[
+        str | None, option("COLUMN", "A column to copy beside the predictions.", "--id")
+    ] = None,
+    offset: Annotated[str | None, option("COLUMN", "Added to the linear predictor, as in the fit.")] = None,
+    out: Annotated[Path | None, option("FILE", "Write the CSV here, and not to standard output.")] = None,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Predict each row of a table, which needs only the model's own columns."""
+    from fewest.cli.predict import run_predict
+
+    run_predict(model, data, identifier, offset, reading, out, as_json=as_json)
+
+
+@app.command(
+    epilog=_examples(
+        "denoise tumour.csv --column log_ratio --by chromosome",
+        "denoise image.npy --grid --alpha 0.4 --out clean.npy",
+    )
+)
+@with_shared_options
+def denoise(
+    data: Data,
+    *,
+    column: Annotated[
+        list[str] | None, option("COLUMNS", "The signals. Default: the only column of numbers.")
+    ] = None,
+    alpha: Annotated[
+        float | None, option("A", "The price of a jump. Default: chosen from the noise.", min=0)
+    ] = None,
+    by: Annotated[
+        str | None, option("COLUMN", "Rows that share a value here form a signal of their own.")
+    ] = None,
+    graph: Annotated[
+        Path | None, option("FILE", "Rows of two row numbers to join, from 0, and perhaps a weight.")
+    ] = None,
+    grid: Annotated[bool, option(None, "The whole table is one image.", "--grid")] = False,
+    out: Annotated[Path | None, option("FILE", "Write CSV here, or an array if it ends in .npy.")] = None,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Turn a noisy signal or image into constant pieces. Gaps are filled in."""
+    from fewest.cli.denoise import run_denoise
+
+    run_denoise(data, column, alpha, by, graph, reading, out, grid=grid, as_json=as_json)
+
+
+@app.command(
+    epilog=_examples(
+        "graph proteins.csv --edges edges.csv", "graph returns.parquet --rank --alpha 0.3 --report page.html"
+    )
+)
+@with_shared_options
+def graph(
+    data: Data,
+    *,
+    alpha: Annotated[float | None, option("A", "The penalty's strength. Default: tuned.", min=0)] = None,
+    tune: Annotated[Tuning | None, option(None, "How to choose it. Default: ebic.")] = None,
+    rank: Annotated[bool, option(None, "Use the columns' ranks, which suits skewed data.", "--rank")] = False,
+    hidden: Annotated[float | None, option("PENALTY", "Allow hidden factors, at this price.", min=0)] = None,
+    standardize: Annotated[bool, option(None, "Let alpha act on the correlations. Default: yes.")] = True,
+    drop: Drop = None,
+    weights: Annotated[str | None, option("COLUMN", "How many times each row counts.")] = None,
+    time_limit: TimeLimit = None,
+    edges: Annotated[Path | None, option("FILE", "Write all the edges as CSV.")] = None,
+    out: Annotated[
+        Path | None, option("MODEL", "Save the model as JSON, or the edges if it ends in .csv.")
+    ] = None,
+    report: Report = None,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Find which columns depend on each other, given all the rest."""
+    from fewest.cli.graph import run_graph
+
+    options = {"covariance": "rank" if rank else None, "standardize": standardize, "time_limit": time_limit}
+    run_graph(
+        data,
+        Roles(drop=drop, weights=weights),
+        alpha,
+        tune,
+        hidden,
+        options,
+        reading,
+        (edges, out, report),
+        as_json=as_json,
+    )

@@ -1,87 +1,97 @@
-"""`fewest fit`."""
+"""`fewest fit` and `fewest assess`."""
 
-import json
-import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
-from fewest import penalties
-from fewest.cli.files import read_table
-from fewest.estimators import BestSubsetClassifier, BestSubsetRegressor, SparseClassifier, SparseRegressor
+import fewest
+from fewest.cli.console import Notices
+from fewest.cli.inputs import read_inputs
+from fewest.cli.models import build_estimator, infer_task, name_penalty, report_choice
+from fewest.cli.options import Modelling, Reading, Roles
+from fewest.cli.outputs import check_outputs, describe_coefficients, describe_model, print_json
 from fewest.selection import PathCV
-
-_PENALTIES = {
-    "lasso": penalties.L1,
-    "elastic-net": penalties.L1L2,
-    "mcp": penalties.MCP,
-    "scad": penalties.SCAD,
-    "fused": penalties.Fused,
-}
-_CLASS_LOSSES = ("logistic", "hinge", "squared_hinge")
+from fewest.selection.refitting import chosen_model
 
 
 def run_fit(
-    path: Path, target: str, penalty: str, k: int | None, alpha: float | None, loss: str | None,
-    options: dict[str, Any], *, as_json: bool,
-) -> str:  # fmt: skip
-    if penalty == "subset" and alpha is not None:
-        raise ValueError("--alpha is the strength of a penalty. Name one, as in --penalty lasso.")
-    if penalty != "subset" and k is not None:
-        raise ValueError(f"--k is the size of a best subset. The strength of {penalty} is --alpha.")
-    if penalty != "subset" and options["solver"] == "exact":
-        raise ValueError(f"--exact proves a best subset, so it does not go with --penalty {penalty}.")
-    table, response = read_table(path, target)
-    n_values = response.n_unique()
-    # Text that is nearly all distinct is an identifier, or numbers in another spelling.
-    if not response.dtype.is_numeric() and not 2 <= n_values <= max(2, min(50, table.height / 4)):
-        raise ValueError(
-            f"The target {target!r} must hold numbers or a few classes, but has {n_values} distinct "
-            f"values, such as {response.unique(maintain_order=True).head(4).to_list()}."
-        )
-    classify = loss in _CLASS_LOSSES if loss else n_values == 2 or not response.dtype.is_numeric()
-    print(
-        f"{'Classification' if classify else 'Regression'} of {target!r}, which has {n_values} distinct "
-        f"values, on {table.height} rows and {table.width} features.",
-        file=sys.stderr,
+    path: Path, roles: Roles, options: Modelling, reading: Reading, out: Path | None, report: Path | None, *,
+    as_json: bool, delta: float | None = None,
+) -> None:  # fmt: skip
+    """With a `delta`, it is the assessment that is printed."""
+    name_penalty(options)
+    if roles.time_ordered and roles.row_groups:
+        raise ValueError("Give --time-ordered or --row-groups, but not both.")
+    check_outputs(
+        [out, report], [path, options.groups, options.graph, options.tree, options.matrix], plots=bool(report)
     )
-    options = options | ({"loss": str(loss)} if loss else {})
-    model: Any
-    if penalty == "subset":
-        model = (BestSubsetClassifier if classify else BestSubsetRegressor)(k, **options)
+    notify = Notices()
+    inputs = read_inputs(path, roles, reading, notify)
+    estimator = build_estimator(
+        inputs, roles, options, infer_task(inputs, roles, options.loss, notify), notify
+    )
+    extras = {key: one for key, one in inputs.extras.items() if key != "row_groups"}
+
+    def assess() -> "fewest.Assessment":
+        from sklearn.model_selection import TimeSeriesSplit
+
+        n_folds = options.folds or 10
+        cv = (
+            TimeSeriesSplit(n_folds, test_size=max(1, len(inputs.y) // (2 * n_folds)))
+            if roles.time_ordered
+            else options.folds
+        )
+        return fewest.assess(
+            estimator, inputs.X, inputs.y, cv, 0.05 if delta is None else delta, **inputs.extras
+        )
+
+    assessment = None if delta is None else assess()
+    model = (
+        estimator.fit(inputs.X, inputs.y, **(inputs.extras if isinstance(estimator, PathCV) else extras))
+        if assessment is None
+        else assessment.model
+    )
+    choice, chosen = report_choice(model, notify), chosen_model(model)
+    if as_json:
+        print_json(describe_model(chosen) | choice | ({} if assessment is None else _describe(assessment)))
     else:
-        model = (SparseClassifier if classify else SparseRegressor)(
-            _PENALTIES[penalty](alpha or 0.0), **options
+        print("\n\n".join(one.summary() for one in (chosen, assessment) if one is not None))
+    if out is not None:
+        fewest.save(model, out)
+    if report is not None:
+        try:
+            subject = assessment or assess()
+        except ValueError as error:
+            notify(f"The report has no assessment. {error}")
+            subject = model
+        fits = None if hasattr(model, "path_") else _path_to(model, inputs.X, inputs.y, extras)
+        fewest.write_report(
+            subject, report, title=f"{' and '.join(inputs.targets)} in {path.name}", notes=notify, fits=fits
         )
-        model = PathCV(model, _shuffled_folds(classify)) if alpha is None else model
-    model.fit(table, response.to_numpy())
-    chosen = {"alpha": model.alpha_} if isinstance(model, PathCV) else {}
-    if chosen:
-        print(f"Cross-validation chose alpha = {model.alpha_:.6g}.", file=sys.stderr)
-        model = model.best_estimator_
-    elif penalty == "subset" and k is None:
-        print(f"Extended BIC chose k = {model.k_}.", file=sys.stderr)
-    return json.dumps(_describe(model) | chosen, allow_nan=False) if as_json else str(model.summary())
 
 
-def _shuffled_folds(classify: bool) -> Any:
-    """Files are often sorted, which would make consecutive folds unlike each other."""
-    from sklearn.model_selection import KFold, StratifiedKFold
+def _path_to(model: Any, X: Any, y: Any, extras: dict[str, Any]) -> Any:
+    """The models from the sparsest to this one."""
+    # A proof of every smaller size is more than a picture needs.
+    estimator = clone(model).set_params(solver="auto")
+    if hasattr(model, "k_"):
+        return fewest.fit_path(estimator._set_strength(model.k_), X, y, **extras)
+    alpha = model._penalty()[0].level
+    return fewest.fit_path(estimator, X, y, alpha * np.geomspace(100, 1, 25), **extras) if alpha else None
 
-    return (StratifiedKFold if classify else KFold)(5, shuffle=True, random_state=0)
 
-
-def _describe(model: Any) -> dict[str, Any]:
-    coefs, intercepts = (
-        np.atleast_2d(model.coef_)[:, model.support_].tolist(),
-        np.ravel(model.intercept_).tolist(),
-    )
-    result = {
-        "features": model.selected_features_.tolist(),
-        "coefficients": coefs[0] if len(coefs) == 1 else coefs,
-        "intercept": intercepts[0] if len(coefs) == 1 else intercepts,
-        "certificate": asdict(model.certificate_),
+def _describe(found: "fewest.Assessment") -> dict[str, Any]:
+    names = ("train_risk", "risk", "risk_interval", "gap", "baseline_risk", "has_skill", "metrics", "delta")
+    guarantee = found.guarantee
+    return {name: getattr(found, name) for name in names} | {
+        "selection_frequency": {one.name: one.frequency for one in found.choices},
+        "stand_ins": {name: [one._asdict() for one in others] for name, others in found.stand_ins.items()},
+        "guarantee": guarantee
+        and {
+            "value": guarantee.value,
+            "assumptions": guarantee.assumptions,
+            "model": describe_coefficients(guarantee.model),
+        },
     }
-    return result | ({"classes": model.classes_.tolist()} if hasattr(model, "classes_") else {})

@@ -1,5 +1,6 @@
 """Normal scores, whose correlations no rising transformation of a column can change."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,19 @@ from fewest._arrays import Floats
 _MOST_KNOTS = 1000
 
 
+@dataclass(frozen=True, eq=False)
 class Margins:
     """Each column's map from values to the normal quantiles of their ranks. Ties share their mean rank.
 
     The scores are shifted so that 0 stays 0, which keeps a sparse matrix sparse.
     """
 
-    def __init__(self, matrix: Any, weights: Floats) -> None:
-        self.knots: list[tuple[Floats, Floats]] = []
-        counted = weights > 0
+    #: For each column, some values and their scores.
+    knots: list[tuple[Floats, Floats]]
+
+    @classmethod
+    def measure(cls, matrix: Any, weights: Floats) -> "Margins":
+        knots, counted = [], weights > 0
         for index in range(matrix.shape[1]):
             if sparse.issparse(matrix):
                 stored = slice(*matrix.indptr[index : index + 2])
@@ -33,7 +38,8 @@ class Margins:
             values, places = np.unique(column.astype(np.float64), return_inverse=True)
             totals = np.bincount(places, shares)
             scores = ndtri((totals.cumsum() - totals / 2).clip(1e-15, 1 - 1e-15))
-            self.knots.append((values, scores - np.interp(0.0, values, scores)))
+            knots.append((values, scores - np.interp(0.0, values, scores)))
+        return cls(knots)
 
     def scores(self, matrix: Any) -> Any:
         """Of an array or a CSC array. New values are interpolated, and stop at the ends of those seen."""

@@ -34,7 +34,7 @@ class Units:
         weights, margins = counts / counts.sum(), None
         design = as_design(matrix, weights, weights, features, center=True, scale=True)[0]
         if by_rank:
-            margins = Margins(design.matrix, weights)
+            margins = Margins.measure(design.matrix, weights)
             design = as_design(
                 margins.scores(design.matrix), weights, weights, features, center=True, scale=True
             )[0]

@@ -209,7 +209,8 @@ def bad_column_error(matrix: Any, index: int, features: Features) -> ValueError:
     rows = np.flatnonzero(~np.isfinite(values))
     if len(rows):
         kind = "NaN" if np.isnan(values[rows[0]]) else "infinity"
-        return ValueError(f"X contains {kind} in {column}, row {rows[0]}.")
+        advice = " missing='impute' fills gaps." * (kind == "NaN")
+        return ValueError(f"X contains {kind} in {column}, row {rows[0]}.{advice}")
     return ValueError(f"X has values too large or too small to square in {column}. Change its units.")
 
 

@@ -9,10 +9,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fewest._arrays import NOTHING, Array, Floats, Indices, used_columns, used_rows
+from fewest._arrays import NOTHING, Array, Floats, used_columns
 from fewest._checks import flag, real_number
 from fewest.designs import as_design
-from fewest.estimators.summary import format_summary, merge_pieces
+from fewest.documents import Displayed, Document
+from fewest.estimators.columns import ColumnSelector
+from fewest.estimators.data import Data
+from fewest.estimators.pictures import draw_coefficients
+from fewest.estimators.summary import describe_linear
 from fewest.losses import Cox, Loss
 from fewest.losses import own as own_loss
 from fewest.paths import choose_size
@@ -25,9 +29,9 @@ from fewest.solvers.choice import choose_solver, default_seconds
 from fewest.solvers.spans import pieces_of
 from fewest.solvers.strength import pilot_coefs
 from fewest.structures import Box, Features
-from fewest.tables import linear_predictor, read_matrix
+from fewest.tables import Encoding, linear_predictor
 from fewest.tasks import Task
-from fewest.vectors import read_offset, read_weights
+from fewest.vectors import read_offset
 
 Class = TypeVar("Class", bound=type)
 # From about a hundred times this, an outlier makes lower bounds false.
@@ -41,32 +45,6 @@ def parameters(cls: Class) -> Class:
     return cls
 
 
-class Data(NamedTuple):
-    """The caller's data. `counts` are the sample weights."""
-
-    matrix: Any
-    features: Features
-    y: Any
-    counts: Floats
-    offset: Any
-    #: X as it was given.
-    source: Any
-    row_groups: Any = None
-    #: In a resample, the rows that the fit may use. The others have no weight.
-    within: Indices | None = None
-
-    @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any, offset: Any, row_groups: Any = None) -> "Data":
-        matrix, features = read_matrix(X)
-        counts = read_weights(sample_weight, matrix.shape[0])
-        return cls(matrix, features, y, counts, offset, X, row_groups)
-
-    def only(self, rows: Indices) -> "Data":
-        """Some rows, which may repeat. Others get no weight, so they shape nothing and X is not copied."""
-        times = np.bincount(rows, minlength=len(self.counts))
-        return self._replace(counts=self.counts * times, within=times.nonzero()[0])
-
-
 class Response(NamedTuple):
     #: As the loss takes it.
     y: Floats
@@ -77,7 +55,7 @@ class Response(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SparseModel(BaseEstimator):  # type: ignore[misc]
+class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[misc]
     """The base of the estimators. `SparseRegressor` describes the parameters."""
 
     _losses: ClassVar[tuple[type[Loss], ...]]
@@ -89,6 +67,7 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
     standardize: bool = False
     keep: Any = None
     bounds: Any = None
+    missing: str = "error"
     refit: bool = False
     tol: float = 1e-6
     max_iter: int | None = None
@@ -98,30 +77,28 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
     verbose: bool = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Fit to an array, a SciPy sparse matrix or a data frame of numbers.
+        """Fit to an array, a SciPy sparse matrix or a data frame.
 
         An integer `sample_weight` equals repeating the row. `offset` is added to the linear predictor.
         """
         with Progress("Fitting", verbose=self.verbose) as progress:
             settings = self._settings(progress)
-            return self._fit(Data.read(X, y, sample_weight, offset), settings)
+            return self._fit(Data.read(X, y, sample_weight, offset, missing=self.missing), settings)
 
     def summary(self) -> str:
         """The chosen features, their coefficients and the certificate, as text to print."""
+        return self._describe().text()
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the coefficients in the way that suits the penalty's structure, and return the axes."""
         check_is_fitted(self)
-        names = self.selected_features_.tolist()
-        title = (
-            f"{type(self).__name__}: {len(names)} of {self.n_features_in_} features, {self._describe_loss()}"
-        )
-        coefs = np.atleast_2d(self.coef_)[:, self.support_]
-        if hasattr(self, "pieces_"):
-            places = self.support_.cumsum() - 1
-            pieces = [places[piece] for piece in self.pieces_ if self.support_[piece[0]]]
-            title += f", {len(self.pieces_)} piece{'s' * (len(self.pieces_) > 1)}"
-            names, coefs = merge_pieces(names, coefs, pieces)
-        intercepts = None if isinstance(self._loss(), Cox) else np.ravel(self.intercept_)
-        headings = ["coefficient"] if len(coefs) == 1 else self._name_outputs()
-        return format_summary(title, names, headings, coefs, intercepts, self.certificate_)
+        return draw_coefficients(self, axes)
+
+    @property
+    def coef_names_(self) -> Array:
+        """A name for each column of `coef_`: a feature's, or "feature=level"."""
+        check_is_fitted(self)
+        return np.array(self._encoding.terms.names_of(np.arange(self.coef_.shape[-1])), dtype=object)
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn. `penalty__alpha` reaches the default penalty too."""
@@ -141,7 +118,7 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.missing == "impute"
         return tags
 
     def _fit(self, data: Data, settings: Settings) -> Self:
@@ -174,6 +151,10 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
 
     def _response(self, y: Any, weights: Floats) -> Response:
         raise NotImplementedError
+
+    def _describe(self) -> Document:
+        check_is_fitted(self)
+        return describe_linear(self)
 
     def _describe_loss(self) -> str:
         return f"{self._loss().name} loss"
@@ -231,7 +212,8 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
     def _task(self, data: Data, settings: Settings) -> Task:
         rows, levels = self._rows(data)
         (penalty, open_size), features = self._penalty_for(data, settings), data.features
-        box = Box.parse(self.bounds, features)
+        columns = data.encoding.columns
+        box = Box.parse(self.bounds, columns)
         # The Cox loss has no use for an intercept, and no objection to centred columns.
         centre = flag("fit_intercept", self.fit_intercept) or isinstance(rows.loss, Cox)
         fit_intercept, standardize = (
@@ -242,8 +224,10 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
         if open_size or automatic_ridge:
             require_counts(data.counts)
         ridge = 1 / rows.sample_size if automatic_ridge else real_number("ridge", self.ridge)
-        keep = NOTHING if self.keep is None else features.locate(self.keep, "keep")
-        penalty = penalty.bind(Features(features.count, features.names, rows.width), keep)
+        keep = NOTHING if self.keep is None else columns.locate(self.keep, "keep")
+        if columns.sizes is not None and not penalty.joins_levels:
+            keep = np.union1d(keep, (columns.sizes > 1).nonzero()[0])
+        penalty = penalty.bind(Features(columns.count, columns.names, rows.width, columns.sizes), keep)
         null = rows.null_model(fit_intercept)
         slopes = null.slope * rows.weights
         probe = slopes if rows.width == 1 else slopes[0]
@@ -255,7 +239,9 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
         gradient = gradient if rows.width == 1 else design.correlate(slopes)
         scaled = box and box.scaled(design.inverse_scale)
         problem, factors = (
-            Problem(design, rows, penalty, ridge, keep, fit_intercept, null, gradient, scaled),
+            Problem(
+                design, rows, penalty, ridge, columns.spread(keep), fit_intercept, null, gradient, scaled
+            ),
             None,
         )
         solver = choose_solver(self.solver, self._loss(), problem)
@@ -264,7 +250,15 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
             reweighted, factors = penalty.reweigh(pilot)
             problem = replace(problem, penalty=reweighted)
         return Task(
-            problem, solver, settings, features, levels, open_size, flag("refit", self.refit), box, factors
+            problem,
+            solver,
+            settings,
+            data.encoding,
+            levels,
+            open_size,
+            flag("refit", self.refit),
+            box,
+            factors,
         )
 
     def _warm_start(self, task: Task) -> Solution | None:
@@ -282,20 +276,17 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
         return Solution(features, scaled[..., features], intercept, self.certificate_, 0)
 
     def _adopt(self, task: Task, solution: Solution, strength: Any) -> None:
-        features, rows = task.features, task.problem.rows
-        coefs = np.zeros((rows.width, features.count))
+        rows = task.problem.rows
+        coefs = np.zeros((rows.width, task.features.count))
         coefs[:, solution.features], (intercepts,) = task.to_caller_units([solution])
         flat = rows.width == 1 and not rows.loss.classifies
         self.coef_: Floats = coefs[0] if flat else coefs
         self.intercept_: Any = float(intercepts[0]) if flat else intercepts
-        self.support_ = used_rows(coefs.T)
-        self.selected_features_ = np.array(features.names_of(solution.features), dtype=object)
+        self._name_columns(task.encoding)
         self.certificate_ = solution.certificate
-        self.n_iter_ = solution.n_iter
-        self.n_features_in_ = features.count
+        self.n_iter_, self._has_offset = solution.n_iter, rows.offset is not None
         set_optional(
             self,
-            feature_names_in_=None if features.names is None else np.array(features.names, dtype=object),
             classes_=task.levels if rows.loss.classifies else None,
             k_=strength if task.counts_features else None,
             pieces_=pieces_of(task.problem, solution),
@@ -304,16 +295,16 @@ class SparseModel(BaseEstimator):  # type: ignore[misc]
             penalty_weights_=task.factors,
         )
 
+    def _name_columns(self, encoding: Encoding) -> None:
+        remember_columns(self, encoding)
+        self.support_ = encoding.used(self.coef_)
+        self.selected_features_ = np.array(
+            encoding.columns.names_of(self.support_.nonzero()[0]), dtype=object
+        )
+
     def _linear_predictor(self, X: Any, offset: Any) -> Floats:
         """Of shape (n,), or (n, q) with several outputs."""
-        check_is_fitted(self)
-        names = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
-        coefs = np.atleast_2d(self.coef_)
-        support = used_columns(coefs)
-        coefs = coefs[0, support] if len(coefs) == 1 else coefs[:, support]
-        predictor = linear_predictor(
-            X, Features(self.n_features_in_, names), support, coefs, type(self).__name__
-        )
+        predictor = linear_predictor(self.encode(X), np.atleast_2d(self.coef_))
         predictor += self.intercept_
         if offset is not None:
             predictor += read_offset(offset, predictor.T.shape, shared=not hasattr(self, "classes_")).T
@@ -327,6 +318,11 @@ def set_optional(model: Any, **attributes: Any) -> None:
             model.__dict__.pop(name, None)
         else:
             setattr(model, name, value)
+
+
+def remember_columns(model: Any, encoding: Encoding) -> None:
+    names = None if encoding.names is None else np.array(encoding.names, dtype=object)
+    set_optional(model, _encoding=encoding, n_features_in_=encoding.count, feature_names_in_=names)
 
 
 def require_counts(counts: Floats) -> None:

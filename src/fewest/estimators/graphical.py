@@ -26,21 +26,21 @@ from fewest.covariance import (
 )
 from fewest.covariance.latent import MOST_VARIABLES
 from fewest.covariance.problem import NO_WEIGHTS
+from fewest.documents import Displayed, Document
 from fewest.drawing import draw_network
-from fewest.estimators.base import Data, parameters, set_optional
-from fewest.estimators.summary import format_certificate, format_table
+from fewest.estimators.base import parameters, remember_columns
+from fewest.estimators.data import Data
+from fewest.estimators.summary import describe_graph
 from fewest.graph_tasks import GraphTask
 from fewest.progress import Progress
 from fewest.solvers.base import Settings
 from fewest.structures import Features
-from fewest.tables import frame_library, read_new_rows, read_square
+from fewest.tables import Encoding, frame_library, read_square, require_numbers
 from fewest.vectors import read_weights
-
-_SHOWN_EDGES = 20
 
 
 @parameters
-class GraphModel(BaseEstimator):  # type: ignore[misc]
+class GraphModel(Displayed, BaseEstimator):  # type: ignore[misc]
     """The base of the graph estimators. `GraphicalLasso` describes the parameters."""
 
     alpha: Any = 0.01
@@ -49,6 +49,7 @@ class GraphModel(BaseEstimator):  # type: ignore[misc]
     penalize_diagonal: bool = False
     standardize: bool = False
     sample_size: float | None = None
+    missing: str = "error"
     tol: float = 1e-6
     max_iter: int | None = None
     time_limit: float | None = None
@@ -57,12 +58,14 @@ class GraphModel(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to a table, or with `covariance="precomputed"` to a covariance matrix. y is ignored."""
         with Progress("Fitting", verbose=self.verbose) as progress:
-            return self._fit(Data.read(X, y, sample_weight, None), self._settings(progress))
+            return self._fit(
+                Data.read(X, y, sample_weight, None, missing=self.missing), self._settings(progress)
+            )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean Gaussian log-likelihood of some rows. After a precomputed fit the mean is taken as 0."""
         check_is_fitted(self)
-        matrix = read_new_rows(X, self._features, type(self).__name__)
+        matrix = self._encoding.apply(X, type(self).__name__)
         _require_stored(matrix)
         counts = read_weights(sample_weight, matrix.shape[0])
         return float(self._units.likelihoods(matrix, np.arange(len(counts)), counts, [self._estimate])[0])
@@ -121,26 +124,21 @@ class GraphModel(BaseEstimator):  # type: ignore[misc]
 
     def summary(self) -> str:
         """The strongest edges and the certificate, as text to print."""
-        check_is_fitted(self)
-        title = f"{type(self).__name__}: {self.n_edges_:,} edge{'s' * (self.n_edges_ != 1)}"
-        title += f" among {self.n_features_in_:,} variables" + self._describe_rest()
-        names, edges = (
-            self._names,
-            (part[:_SHOWN_EDGES] for part in networks.strongest_first(self.precision_)),
-        )
-        rows = [[f"{names[i]} – {names[j]}", f"{value:.4f}"] for i, j, value in zip(*edges, strict=True)]
-        more = [f"  and {self.n_edges_ - len(rows):,} weaker ones"] * (self.n_edges_ > len(rows))
-        table = format_table([["edge", "partial correlation"], *rows])
-        return "\n".join([title, "", *table, *more, "", *format_certificate(self.certificate_)])
+        return self._describe().text()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.missing == "impute"
         return tags
 
     @property
     def _is_entrywise(self) -> bool:
         return hasattr(self.alpha, "__len__") and not isinstance(self.alpha, str)
+
+    @property
+    def _features(self) -> Features:
+        encoding: Encoding = self._encoding
+        return encoding.columns
 
     @property
     def _names(self) -> list[str]:
@@ -151,6 +149,10 @@ class GraphModel(BaseEstimator):  # type: ignore[misc]
         task = self._task(data, settings)
         self._adopt(task, task.solve([alpha], goes_on=False)[0], alpha)
         return self
+
+    def _describe(self) -> Document:
+        check_is_fitted(self)
+        return describe_graph(self)
 
     def _describe_rest(self) -> str:
         return ""
@@ -186,6 +188,7 @@ class GraphModel(BaseEstimator):  # type: ignore[misc]
                 "covariance must be None, 'rank' or 'precomputed'. With the last, give the matrix to fit."
             )
         _require_stored(data.matrix)
+        require_numbers(data.encoding, "A graph")
         features, weights = data.features, NO_WEIGHTS
         on_diagonal = flag("penalize_diagonal", self.penalize_diagonal)
         if self._is_entrywise:
@@ -209,11 +212,11 @@ class GraphModel(BaseEstimator):  # type: ignore[misc]
         factors = np.ones(features.count) if flag("standardize", self.standardize) else 1 / units.scales
         problem = GraphProblem(correlations, Radii(factors, weights, on_diagonal), units.scales)
         return GraphTask(
-            problem, self._solver(problem), settings, features, units, size, frame_library(data.source)
+            problem, self._solver(problem), settings, data.encoding, units, size, frame_library(data.source)
         )
 
     def _adopt(self, task: GraphTask, estimate: Estimate, strength: Any) -> None:
-        self._estimate, self._units, self._features = estimate, task.units, task.features
+        self._estimate, self._units = estimate, task.units
         self._library = task.library
         self.precision_, self.location_ = task.precision(estimate), task.location
         self.n_edges_, self.certificate_, self.n_iter_ = (
@@ -221,8 +224,10 @@ class GraphModel(BaseEstimator):  # type: ignore[misc]
             estimate.certificate,
             estimate.n_iter,
         )
-        self.n_features_in_, names = task.features.count, task.features.names
-        set_optional(self, feature_names_in_=None if names is None else np.array(names, dtype=object))
+        self._name_columns(task.encoding)
+
+    def _name_columns(self, encoding: Encoding) -> None:
+        remember_columns(self, encoding)
 
 
 @parameters
@@ -237,6 +242,7 @@ class GraphicalLasso(GraphModel):
     penalize_diagonal : whether ‖Θ‖₁ includes the diagonal.
     standardize : whether α acts on the correlation matrix. The results stay in the caller's units.
     sample_size : the number of rows behind a precomputed S, which `PathIC` needs.
+    missing : "error", or "impute" to fill gaps with the columns' means, which weakens their edges.
     tol : the status is "optimal" once the gap is at most `tol` × the number of variables.
     max_iter, time_limit : limits on the sweeps over each component, and on the seconds.
 
@@ -298,6 +304,8 @@ def _read_covariance(data: Data) -> tuple[Units, Correlations]:
         raise ValueError(
             f"A precomputed covariance matrix must be square, but X has the shape {matrix.shape}."
         )
+    if data.unfilled is not None:
+        raise ValueError("A precomputed covariance matrix has a gap, which a mean cannot fill.")
     if (data.counts != 1).any():
         raise ValueError(
             "A precomputed covariance matrix has no rows to weigh, so it takes no sample_weight."

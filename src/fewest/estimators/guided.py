@@ -8,8 +8,9 @@ from scipy import sparse
 from fewest._checks import real_number
 from fewest.covariance import Units
 from fewest.covariance.guide import learn_graph, usual_alpha
-from fewest.estimators.base import Data, parameters, require_counts, set_optional
+from fewest.estimators.base import parameters, require_counts, set_optional
 from fewest.estimators.classifier import LinearClassifier
+from fewest.estimators.data import Data
 from fewest.penalties import Fused, Penalty
 from fewest.problem import Solution
 from fewest.solvers.base import Settings
@@ -50,10 +51,11 @@ class GraphGuidedClassifier(LinearClassifier):
 
     def _penalty_for(self, data: Data, settings: Settings) -> tuple[Penalty, bool]:
         alpha = None if self.graph_alpha is None else real_number("graph_alpha", self.graph_alpha)
+        columns = data.encoding.columns
         if self.graph is not None:
             if alpha is not None:
                 raise ValueError("Give graph_alpha to learn a graph, or give graph, but not both.")
-            graph = Graph.parse(self.graph, data.features)
+            graph = Graph.parse(self.graph, columns)
         else:
             correlations = Units.measure(data.matrix, data.counts, data.features)[1]
             if alpha is None:
@@ -61,6 +63,10 @@ class GraphGuidedClassifier(LinearClassifier):
                 alpha = usual_alpha(correlations, float(data.counts.sum()), settings)
             # The graph must not depend on how closely the caller wants the coefficients.
             graph = learn_graph(correlations, alpha, settings.quietly(tol=Settings.tol))
+            if columns.sizes is not None:
+                graph = graph.without(columns.spread((columns.sizes > 1).nonzero()[0])).renumbered(
+                    columns.count, columns.sources
+                )
         penalty = _Guided(self.alpha, graph, self.l1_ratio)
         penalty.graph_alpha = alpha
         return penalty, False

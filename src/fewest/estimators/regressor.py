@@ -53,6 +53,7 @@ class SparseRegressor(LinearRegressor):
     standardize : whether ridge and penalty act on the coefficients of unit-variance columns.
     keep : features, by index or name, that the penalty leaves free and that do not count towards k.
     bounds : (lower, upper) for the coefficients, such as (0, None).
+    missing : "error", or "impute" to fill gaps with the training rows' mean, or most frequent level.
     refit : whether to refit the chosen features without the penalty.
     tol : a fit is "optimal" when its gap is at most this share of the intercept-only model's objective.
     max_iter, time_limit : stop after this many iterations, or seconds, with the best model so far.
@@ -62,7 +63,7 @@ class SparseRegressor(LinearRegressor):
 
     Attributes
     ----------
-    coef_, intercept_ : the model, in the caller's units.
+    coef_, intercept_ : the model, in the caller's units. `coef_names_` names the coefficients.
     support_, selected_features_ : the features with non-zero coefficients, as a mask and by name.
     certificate_ : the objective, a lower bound on the best possible one, their gap, and a status.
     n_iter_ : the solver's number of iterations.

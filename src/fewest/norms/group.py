@@ -11,7 +11,7 @@ from fewest._arrays import Floats, Indices, Mask
 from fewest.norms.base import AbsoluteNorm, Stepper, even_metric
 from fewest.proximal import shrinking
 from fewest.proximal.blocks import Blocks, block_norms, magnitudes
-from fewest.structures import Basis, Groups
+from fewest.structures import Basis, Features, Groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +27,15 @@ class GroupNorm(AbsoluteNorm):
         sizes = groups.sizes
         return cls(size, weights, groups, np.where(sizes > 1, norms, 2.0), np.full(len(sizes), power))
 
-    def with_singles(self, weights: Floats, power: float = 1.0) -> Self:
-        """With a term for each variable that has a weight. They go first, as in an exact prox."""
+    def with_singles(self, weights: Floats, power: float = 1.0, features: Features | None = None) -> Self:
+        """With a term for each variable or feature with a weight. They go first, as in an exact prox."""
         rows = weights.nonzero()[0]
-        starts = np.append(np.arange(len(rows)), len(rows) + self.groups.starts)
+        units = Groups.singles(rows) if features is None else Groups.singles(rows).spread(features)
+        starts = np.append(units.starts[:-1], units.starts[-1] + self.groups.starts)
         return replace(
             self,
-            weights=np.append(weights[rows], self.weights),
-            groups=Groups(np.append(rows, self.groups.members), starts),
+            weights=np.append(weights[rows] * np.sqrt(units.sizes), self.weights),
+            groups=Groups(np.append(units.members, self.groups.members), starts),
             norms=np.append(np.full(len(rows), 2.0), self.norms),
             powers=np.append(np.full(len(rows), power), self.powers),
         )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
@@ -18,6 +18,8 @@ class Penalty(BaseEstimator, ABC):  # type: ignore[misc]
     strength: str = "alpha"
     #: The length of a default path of α.
     n_points = 100
+    #: Whether it can take a text column's levels as one feature. If not, such a column is left free.
+    joins_levels: ClassVar[bool] = True
 
     @abstractmethod
     def value(self, w: ArrayLike) -> float: ...
@@ -31,7 +33,10 @@ class Penalty(BaseEstimator, ABC):  # type: ignore[misc]
         return self.value(w)
 
     def bind(self, features: Features, keep: Indices) -> "Penalty":
-        """A checked copy for these features, with names resolved and the features in `keep` left free."""
+        """A checked copy for these features, with names resolved and the features in `keep` left free.
+
+        The copy acts on their coefficients, of which a text column has several.
+        """
         return self
 
     @property

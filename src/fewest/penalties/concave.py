@@ -25,6 +25,8 @@ class _Concave(Separable):
 class L0(_Concave):
     """α for each feature that is not 0."""
 
+    size_power = 0.0
+
     def __init__(self, alpha: float = 1.0) -> None:
         self.alpha = alpha
 

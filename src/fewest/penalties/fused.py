@@ -20,6 +20,8 @@ class Fused(Structured):
     result of `fewest.structures.chain` or `grid`. A negative ω stands for |ω| |wᵢ + wⱼ|.
     """
 
+    joins_levels = False
+
     def __init__(self, alpha: float = 1.0, graph: Any = None, l1_ratio: float = 0.0) -> None:
         self.alpha = alpha
         self.graph = graph
@@ -31,7 +33,8 @@ class Fused(Structured):
             graph = Graph.path(features.count, penalised.nonzero()[0])
         else:
             graph = Graph.parse(self.graph, features).without(keep)
-        return GraphNorm.of(graph, ratio * penalised, 1 - ratio)
+        graph = graph if features.sizes is None else graph.renumbered(features.n_coefs, features.firsts)
+        return GraphNorm.of(graph, ratio * penalised[features.sources], 1 - ratio)
 
     @property
     def degree(self) -> float:
@@ -41,6 +44,8 @@ class Fused(Structured):
 
 class Generalized(Structured):
     """α (r ‖w‖₁ + (1 − r) ‖F w‖₁), where F is `matrix`, dense or sparse, and r is `l1_ratio`."""
+
+    joins_levels = False
 
     def __init__(self, alpha: float = 1.0, matrix: Any = None, l1_ratio: float = 0.0) -> None:
         self.alpha = alpha
@@ -54,7 +59,10 @@ class Generalized(Structured):
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
         live = (weights > 0) & (np.diff(matrix.indptr) > 0) & (np.diff(matrix[:, keep].indptr) == 0)
-        return MatrixNorm(features.count, weights[live], matrix[live])
+        matrix = (
+            matrix[live] if features.sizes is None else matrix[live][:, features.sources].sorted_indices()
+        )
+        return MatrixNorm(features.n_coefs, weights[live], matrix)
 
     def bind(self, features: Features, keep: Indices) -> Self:
         bound = super().bind(features, keep)

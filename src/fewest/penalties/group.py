@@ -47,10 +47,14 @@ class Group(Separable):
             raise ValueError(f"power must be at least 1, got {self.power!r}. Concave(Group(...)) goes below.")
         groups, weights, norms = _read(self.groups, self.weights, self.norm, features, keep)
         weights[weights < np.inf] *= 1 - ratio
-        norm = GroupNorm.of(features.count, groups, weights, norms, float(self.power))
-        if self.power == 1 and len(groups.members) + len(keep) == features.count and (norm.norms == 2).all():
-            return self.at(alpha).with_terms(_disjoint_terms(norm, ratio, keep))
-        return Normed(alpha, norm.with_singles(ratio * unit_weights(features, keep)))
+        norm, free = (
+            GroupNorm.of(features.n_coefs, groups, weights, norms, float(self.power)),
+            features.spread(keep),
+        )
+        plain = self.power == 1 and (norm.norms == 2).all() and (features.sizes is None or not ratio)
+        if plain and len(groups.members) + len(free) == features.n_coefs:
+            return self.at(alpha).with_terms(_disjoint_terms(norm, ratio, free))
+        return Normed(alpha, norm.with_singles(ratio * unit_weights(features, keep), features=features))
 
     def value(self, w: ArrayLike) -> float:
         return (
@@ -80,6 +84,7 @@ class LatentGroup(Structured):
         groups, weights, _ = _read(self.groups, self.weights, 2, features, keep)
         if not ((weights > 0) & (weights < np.inf)).all():
             raise ValueError("LatentGroup's weights must be finite and above 0. keep leaves features free.")
+        keep = features.spread(keep)
         sources, count = np.concatenate([groups.members, keep]), len(weights) + len(keep)
         copies = Groups(
             np.arange(len(sources)), np.append(groups.starts, groups.starts[-1] + 1 + np.arange(len(keep)))
@@ -91,11 +96,12 @@ class LatentGroup(Structured):
 def _read(
     given: Any, weights: Any, norm: Any, features: Features, keep: Indices
 ) -> tuple[Groups, Floats, Floats]:
-    """The groups without the features in `keep`, their weights and their norms."""
+    """The groups of coefficients without the features in `keep`, their weights and their norms."""
     listing = read_groups(np.arange(features.count) if given is None else given, features)
     places = np.arange(features.count)
     places[keep] = -1
     groups, stays = listing.groups.renumbered(places)
+    groups = groups.spread(features)
     if np.iterable(norm) and not isinstance(norm, str):
         norms = listing.per_group(norm, "norm", 1.0, 2.0)[stays]
     elif norm == np.inf or real_number("norm", norm) >= 1:

@@ -46,6 +46,7 @@ class Own(Penalty):
 
     #: The first k of a path.
     least = 1
+    joins_levels = False
     _penalised: Any = slice(None)
 
     def __init__(self, given: Any) -> None:
@@ -70,7 +71,7 @@ class Own(Penalty):
 
     def bind(self, features: Features, keep: Indices) -> Self:
         bound = copy(self)
-        bound._penalised = np.setdiff1d(np.arange(features.count), keep)
+        bound._penalised = features.spread(np.setdiff1d(np.arange(features.count), keep))
         return bound
 
     def value(self, w: ArrayLike) -> float:

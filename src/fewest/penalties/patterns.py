@@ -94,7 +94,10 @@ class TreeTopK(Patterned):
         # A node that goes hands its children to the nearest ancestor that stays.
         places = np.append(np.where(stays, stays.cumsum() - 1, -1), -1)
         trees.inherit(whole.parents, places)
-        self._forest, self.most = Forest(places[whole.parents[stays]], places[owners]), int(stays.sum())
+        self._forest, self.most = (
+            Forest(places[whole.parents[stays]], places[owners[features.sources]]),
+            int(stays.sum()),
+        )
 
     def _nearest(self, v: Floats, masses: Floats, k: int) -> Basis:
         gains = np.zeros(self.most + 1)
@@ -122,12 +125,13 @@ class Segments(Patterned):
     """The constraint that the coefficients, in order, form at most `k` constant pieces."""
 
     least = 1
+    joins_levels = False
 
     def __init__(self, k: int) -> None:
         self.k = k
 
     def _lay_out(self, features: Features, keep: Indices) -> None:
-        self.line, self._keep = unit_weights(features, keep).nonzero()[0], keep
+        self.line, self._keep = features.firsts[unit_weights(features, keep) > 0], features.spread(keep)
         self.most = len(self.line)
 
     def _nearest(self, v: Floats, masses: Floats, k: int) -> Basis:

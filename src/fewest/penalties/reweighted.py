@@ -36,6 +36,10 @@ class Reweighted(Penalty):
     def degree(self) -> float:
         return self.base.degree
 
+    @property
+    def joins_levels(self) -> bool:  # type: ignore[override]
+        return getattr(self.base, "joins_levels", True)
+
     def set_params(self, **params: Any) -> Self:
         if "alpha" in params:
             params["base__alpha"] = params.pop("alpha")

@@ -23,6 +23,8 @@ class Separable(Penalty):
 
     #: Whether P is α t. The others are concave.
     convex: ClassVar[bool] = True
+    #: A text column's weight is multiplied by its number of coefficients, to this power.
+    size_power: ClassVar[float] = 0.5
     alpha: float
     #: Set by `bind`.
     terms: Terms
@@ -40,7 +42,7 @@ class Separable(Penalty):
 
     def bind(self, features: Features, keep: Indices) -> Penalty:
         bound = self.at(real_number("alpha", self.alpha))
-        bound.terms = self._terms(features, keep)
+        bound.terms = self._terms(features, keep).over_levels(features, self.size_power)
         return bound
 
     def with_terms(self, terms: Terms) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewest._arrays import Array, Floats, Indices
 from fewest.norms import GroupNorm
-from fewest.structures import Groups
+from fewest.structures import Features, Groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +22,23 @@ class Terms:
     #: The share of α that is a ridge.
     ridge_shares: Floats | None = None
 
+    def over_levels(self, features: Features, power: float) -> "Terms":
+        """From terms with no groups, those in which all the coefficients of a feature form one unit."""
+        if features.sizes is None:
+            return self
+        sources = features.sources
+        # Solvers take a unit with no weight as so many single coefficients.
+        units = Groups.from_labels(
+            np.where(self.weights[sources] > 0, features.firsts[sources], np.arange(len(sources)))
+        )
+        owners = sources[units.members[units.starts[:-1]]]
+        shares = None if self.ridge_shares is None else self.ridge_shares[owners]
+        return Terms(
+            self.weights[owners] * units.sizes**power, units if units.sizes.max() > 1 else None, None, shares
+        )
+
     def take(self, units: Indices) -> Groups:
-        return Groups(units, np.arange(len(units) + 1)) if self.groups is None else self.groups.take(units)
+        return Groups.singles(units) if self.groups is None else self.groups.take(units)
 
     def sums(self, values: Floats) -> Floats:
         """Each unit's sum of values that the features have along the last axis."""

@@ -23,11 +23,14 @@ class TopK(Penalty):
         self.groups = groups
 
     def bind(self, features: Features, keep: Indices) -> Self:
-        groups = None if self.groups is None else Groups.parse(self.groups, features).without(keep)
+        groups = None if self.groups is None else Groups.parse(self.groups, features)
+        if groups is None and features.sizes is not None:
+            groups = Groups.singles(np.arange(features.count))
+        groups = None if groups is None else groups.without(keep).spread(features)
         if groups is not None and len(groups) == len(groups.members):
             groups = None
         bound = type(self)(whole_number("k", self.k), groups)
-        bound._keep = keep
+        bound._keep = features.spread(keep)
         return bound
 
     def value(self, w: ArrayLike) -> float:

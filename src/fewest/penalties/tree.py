@@ -41,9 +41,8 @@ class Tree(Structured):
             raise ValueError(f"over must be 'features' or 'tasks', got {self.over!r}.")
         if self.over == "features":
             forest, weights = self._read(features)
-            return TreeNorm(
-                features.count, weights, forest.parents, forest.without(keep).owners, float(self.norm)
-            )
+            owners = forest.without(keep).owners[features.sources]
+            return TreeNorm(features.n_coefs, weights, forest.parents, owners, float(self.norm))
         try:
             forest, weights = self._read(Features(features.width))
         except ValueError as error:
@@ -52,7 +51,9 @@ class Tree(Structured):
         parents, owners = np.where(forest.parents < 0, -1, forest.parents + shifts), forest.owners + shifts
         owners[keep] = -1
         weights = np.tile(weights, features.count)
-        return TreeNorm(features.count, weights, parents.ravel(), owners.ravel(), float(self.norm))
+        return TreeNorm(
+            features.n_coefs, weights, parents.ravel(), owners[features.sources].ravel(), float(self.norm)
+        )
 
     def _read(self, held: Features) -> tuple[Forest, Floats]:
         forest, order = Forest.parse(self.parents, self.nodes, held).top_down()

@@ -12,10 +12,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fewest._arrays import Array, Floats
-from fewest.estimators.base import Data
+from fewest.documents import Displayed, Document
+from fewest.estimators.data import Data
 from fewest.graph_tasks import GraphTask
 from fewest.paths import HOPELESS
 from fewest.progress import Progress
+from fewest.selection.curves import draw_tuning
 from fewest.selection.path import check_estimator
 from fewest.solvers.base import Settings
 from fewest.tasks import Task
@@ -43,7 +45,7 @@ def _computed(name: str) -> Any:
     return property(lambda self: getattr(self.best_estimator_, name), doc=f"`best_estimator_.{name}`.")
 
 
-class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class Selector(Displayed, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     estimator: Any
     grid: Any
 
@@ -52,6 +54,11 @@ class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     predict_log_proba = _delegated("predict_log_proba")
     predict_survival = _delegated("predict_survival")
     decision_function = _delegated("decision_function")
+    transform = _delegated("transform")
+    get_support = _delegated("get_support")
+    get_feature_names_out = _delegated("get_feature_names_out")
+    encode = _delegated("encode")
+    coef_names_ = _computed("coef_names_")
     edges = _delegated("edges")
     to_networkx = _delegated("to_networkx")
     plot = _delegated("plot")
@@ -67,18 +74,48 @@ class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def summary(self) -> str:
         """The chosen strength and its model, as text to print."""
+        return self._describe().text()
+
+    @available_if(lambda self: hasattr(self.estimator, "transform"))  # type: ignore[untyped-decorator]
+    def fit_transform(self, X: Any, y: Any = None, **arguments: Any) -> Any:
+        return self.fit(X, y, **arguments).transform(X)
+
+    @available_if(lambda self: hasattr(self.estimator, "transform"))  # type: ignore[untyped-decorator]
+    def set_output(self, *, transform: Any = None) -> Self:
+        """As in scikit-learn."""
+        self.estimator = clone(self.estimator).set_output(transform=transform)
+        if hasattr(self, "best_estimator_"):
+            self.best_estimator_.set_output(transform=transform)
+        return self
+
+    def plot_tuning(self, axes: Any = None) -> Any:
+        """Draw the score, or the criterion, at each strength, and return the axes."""
         check_is_fitted(self)
-        choice = f"{self.path_.strength} = {self.path_.grid[self.best_index_]:.6g}"
-        heading = f"{type(self).__name__} chose {choice} among {len(self.path_.grid)} values."
-        return f"{heading}\n{self.best_estimator_.summary()}"
+        return draw_tuning(self, axes)
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator)
 
-    def _run(self, label: str, data: Data) -> Self:
+    def _describe(self) -> Document:
+        check_is_fitted(self)
+        choice = f"{self.path_.strength} = {self.path_.grid[self.best_index_]:.6g}"
+        heading = f"{type(self).__name__} chose {choice} among {len(self.path_.grid)} values."
+        return Document([heading, *self.best_estimator_._describe().blocks])
+
+    def _run(
+        self, label: str, X: Any, y: Any, sample_weight: Any, offset: Any, row_groups: Any = None
+    ) -> Self:
         check_estimator(type(self).__name__, self.estimator)
         with Progress(label, verbose=self.estimator.verbose) as progress:
-            return self._fit(data, self.estimator._settings(progress))
+            settings = self.estimator._settings(progress)
+            return self._fit(
+                Data.read(X, y, sample_weight, offset, row_groups, self.estimator.missing), settings
+            )
+
+    def _share(self, model: Any) -> None:
+        """Take the attributes of the chosen model."""
+        self.best_estimator_ = model
+        self.__dict__.update({key: getattr(model, key) for key in _COPIED if hasattr(model, key)})
 
     def _fit(self, data: Data, settings: Settings) -> Self:
         raise NotImplementedError
@@ -131,13 +168,12 @@ class Selector(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         task.warn_if_separated(solution, strength)
         for attribute in [key for key in vars(self) if key.endswith("_")]:
             delattr(self, attribute)
-        self.best_estimator_ = model = clone(self.estimator)._set_strength(strength)
+        model = clone(self.estimator)._set_strength(strength)
         model._adopt(task, solution, strength)
         self.path_ = task.path(grid, dict(zip(strengths, solutions, strict=True)))
         self.best_index_ = grid.tolist().index(strength)
-        self.__dict__.update(
-            {key: getattr(model, key) for key in _COPIED if hasattr(model, key)}, **{f"{name}_": strength}
-        )
+        self._share(model)
+        setattr(self, f"{name}_", strength)
         places = {value: place for place, value in enumerate(strengths)}
         return np.array([places[value] for value in grid.tolist()])
 

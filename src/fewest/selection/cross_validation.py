@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewest._arrays import Array, Floats, Indices
-from fewest.estimators.base import Data
+from fewest.estimators.data import Data
 from fewest.graph_tasks import GraphTask
 from fewest.metrics import concordance
 from fewest.penalties.separable import Separable
@@ -64,7 +64,7 @@ class PathCV(Selector):
         self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None, row_groups: Any = None
     ) -> Self:
         """Rows with the same label in `row_groups` are held out together."""
-        return self._run("Cross-validating", Data.read(X, y, sample_weight, offset, row_groups))
+        return self._run("Cross-validating", X, y, sample_weight, offset, row_groups)
 
     def _fit(self, data: Data, settings: Settings) -> Self:
         if self.rule not in ("min", "1se"):

@@ -11,11 +11,21 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from sklearn.utils import _safe_indexing
 
 from fewest._arrays import Array, Floats, Indices
-from fewest.estimators.base import Data
+from fewest.estimators.data import Data
 from fewest.losses import Cox
 from fewest.problem import Rows
 from fewest.solvers.base import Settings
 from fewest.vectors import read_labels
+
+_EXCHANGEABLE = (
+    "KFold", "StratifiedKFold", "RepeatedKFold", "RepeatedStratifiedKFold", "ShuffleSplit",
+    "StratifiedShuffleSplit", "LeaveOneOut", "LeavePOut",
+)  # fmt: skip
+
+
+def is_exchangeable(cv: Any) -> bool:
+    """Whether it treats all rows alike. Any other may stand for groups, or for an order in time."""
+    return isinstance(cv, int | np.integer | None) or type(cv).__name__ in _EXCHANGEABLE
 
 
 def strata_of(rows: Rows | None) -> Indices | None:
@@ -48,7 +58,10 @@ def split_rows(cv: Any, data: Data, rows: Rows | None) -> list[tuple[Indices, In
         labels = (None if one is None else np.asarray(one)[among] for one in (response, groups))
         folds = [(among[train], among[test]) for train, test in splitter.split(among[:, None], *labels)]
     except ValueError as error:
-        raise ValueError(str(error).replace("'groups'", "'row_groups'")) from None
+        whose = "" if data.within is None else " That is the selector's own cv."
+        raise ValueError(str(error).replace("'groups'", "'row_groups'") + whose) from None
+    except IndexError:
+        raise ValueError(f"cv must list rows by whole numbers below {len(everyone)}.") from None
     if len(among) > len(usable):
         folds = [(train[np.isin(train, usable)], test[np.isin(test, usable)]) for train, test in folds]
     if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in folds):

@@ -19,7 +19,9 @@ class GraphFold(Fold):
 
     def _score(self, task: GraphTask, strengths: list[Any], estimates: list[Estimate], scorer: Any) -> Floats:
         if scorer is None:
-            return task.units.likelihoods(self.data.matrix, self.test, self.data.counts[self.test], estimates)
+            return task.units.likelihoods(
+                self._training.matrix, self.test, self.data.counts[self.test], estimates
+            )
         scores, held_out = [], rows_of(self.data.source, self.test)
         for strength, estimate in zip(strengths, estimates, strict=True):
             model = copy(self.estimator)._set_strength(strength)

@@ -4,7 +4,8 @@ import numpy as np
 
 from fewest._arrays import Floats
 from fewest.criteria import CRITERIA
-from fewest.estimators.base import Data, require_counts
+from fewest.estimators.base import require_counts
+from fewest.estimators.data import Data
 from fewest.graph_tasks import GraphTask
 from fewest.selection.base import Selector
 from fewest.solvers.base import Settings
@@ -34,7 +35,7 @@ class PathIC(Selector):
         self.grid = grid
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
-        return self._run("Fitting a path", Data.read(X, y, sample_weight, offset))
+        return self._run("Fitting a path", X, y, sample_weight, offset)
 
     def _fit(self, data: Data, settings: Settings) -> Self:
         if self.criterion not in CRITERIA:

@@ -71,7 +71,7 @@ class LinearFold(Fold):
         """For some rows, with their offsets, in the shape (models, outputs, rows)."""
         path = task.path(np.arange(len(solutions)), dict(enumerate(solutions)))
         coefs = path.coefs.reshape(-1, task.features.count).tocsr()
-        predictors = products_on_rows(self.data.matrix, coefs, chosen)
+        predictors = products_on_rows(self._training.matrix, coefs, chosen)
         predictors += path.intercepts.reshape(-1, 1)
         offset = task.problem.rows.offset
         shaped: Floats = predictors.reshape(len(solutions), -1, len(chosen))

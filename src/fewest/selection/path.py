@@ -1,6 +1,7 @@
 from typing import Any
 
-from fewest.estimators.base import Data, SparseModel
+from fewest.estimators.base import SparseModel
+from fewest.estimators.data import Data
 from fewest.estimators.graphical import GraphModel
 from fewest.paths import Path
 from fewest.progress import Progress
@@ -18,7 +19,7 @@ def fit_path(
     check_estimator("fit_path", estimator)
     with Progress("Fitting a path", verbose=estimator.verbose) as progress:
         settings = estimator._settings(progress)
-        task = estimator._task(Data.read(X, y, sample_weight, offset), settings)
+        task = estimator._task(Data.read(X, y, sample_weight, offset, missing=estimator.missing), settings)
         grid = task.grid(grid)
         strengths = task.sparsest_first(grid)
         solutions = task.solve(strengths)

@@ -49,7 +49,10 @@ class Duality:
             curvature = (
                 float((problem.null.curvature @ problem.rows.weights).max()) or problem.curvature_scale
             )
-            self._curvatures = curvature * norms + problem.ridge + (norms == 0)
+            # The levels of a text column are nearly orthogonal, so they have about their mean curvature.
+            means = terms.sums(norms) / terms.sums(np.ones(len(norms)))
+            self._curvatures = curvature * means + problem.ridge + (means == 0)
+            self._curvatures *= terms.inverse_weights + (terms.inverse_weights == 0)
 
     def entries(self, gradients: Floats) -> Floats:
         """The entry strengths, for gradients of shape (models, outputs, features) with no blocked part."""

@@ -35,7 +35,8 @@ class Box:
                 f"bounds must allow 0, so that a feature can be left out, but {features.describe(index)} "
                 f"is held from {lower[index]:g} to {upper[index]:g}."
             )
-        return cls(lower, upper) if np.isfinite(lower).any() or np.isfinite(upper).any() else None
+        bounded = np.isfinite(lower).any() or np.isfinite(upper).any()
+        return cls(lower[features.sources], upper[features.sources]) if bounded else None
 
     def scaled(self, factors: Floats) -> "Box":
         """The bounds once the columns are multiplied by these factors. A column of zeros keeps its own."""

@@ -12,11 +12,38 @@ from fewest._arrays import Indices
 class Features:
     """How many features there are, and their names if the table had any."""
 
-    def __init__(self, count: int, names: Sequence[str] | None = None, width: int = 1) -> None:
+    def __init__(
+        self, count: int, names: Sequence[str] | None = None, width: int = 1, sizes: Indices | None = None
+    ) -> None:
         self.count = count
         self.names = names
-        #: How many coefficients each has: one for each task or class.
+        #: How many outputs there are: one for each task or class.
         self.width = width
+        #: How many coefficients each has for one output, if any has several, as a text column may.
+        self.sizes = sizes
+
+    @cached_property
+    def sources(self) -> Indices:
+        """The feature of each coefficient."""
+        return np.arange(self.count) if self.sizes is None else np.arange(self.count).repeat(self.sizes)
+
+    @cached_property
+    def firsts(self) -> Indices:
+        """The first coefficient of each feature."""
+        return self.sources if self.sizes is None else self.sizes.cumsum() - self.sizes
+
+    @property
+    def n_coefs(self) -> int:
+        return self.count if self.sizes is None else len(self.sources)
+
+    def spread(self, chosen: Indices) -> Indices:
+        """The coefficients of some features, in their order."""
+        if self.sizes is None:
+            return chosen
+        sizes = self.sizes[chosen]
+        return np.asarray(
+            np.arange(sizes.sum()) + (self.firsts[chosen] - sizes.cumsum() + sizes).repeat(sizes)
+        )
 
     def names_of(self, indices: Indices) -> list[str]:
         names = self.names

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ class Graph:
     tails: Indices
     heads: Indices
     weights: Floats
+    #: For a grid, the lengths of its axes.
+    shape: tuple[int, ...] = ()
 
     @classmethod
     def parse(cls, graph: Any, features: Features) -> "Graph":
@@ -78,6 +80,10 @@ class Graph:
         stays = ~(np.isin(self.tails, removed) | np.isin(self.heads, removed))
         return Graph(self.size, self.tails[stays], self.heads[stays], self.weights[stays])
 
+    def renumbered(self, size: int, places: Indices) -> "Graph":
+        """Once node j is `places[j]`. The places rise."""
+        return Graph(size, places[self.tails], places[self.heads], self.weights)
+
     def __repr__(self) -> str:
         return f"Graph({self.size} nodes, {len(self.weights)} edges)"
 
@@ -125,7 +131,7 @@ def grid(shape: Any) -> Graph:
     lines = [np.moveaxis(nodes, axis, 0) for axis in range(nodes.ndim)]
     tails = np.concatenate([line[:-1].ravel() for line in lines])
     heads = np.concatenate([line[1:].ravel() for line in lines])
-    return Graph.merge(nodes.size, tails, heads, np.ones(len(tails)))
+    return replace(Graph.merge(nodes.size, tails, heads, np.ones(len(tails))), shape=nodes.shape)
 
 
 def _read_edges(table: Array, features: Features) -> tuple[Indices, Indices, Floats]:

@@ -35,6 +35,10 @@ class Groups:
         return cls._from_sizes(np.argsort(labels, kind="stable"), np.bincount(labels))
 
     @classmethod
+    def singles(cls, members: Indices) -> "Groups":
+        return cls(members, np.arange(len(members) + 1))
+
+    @classmethod
     def _from_sizes(cls, members: Indices, sizes: Indices) -> "Groups":
         return cls(members, np.concatenate([[0], np.cumsum(sizes[sizes > 0])]))
 
@@ -60,6 +64,14 @@ class Groups:
         starts = np.concatenate([[0], np.cumsum(sizes)])
         positions = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], sizes)
         return Groups(self.members[positions], starts)
+
+    def spread(self, features: Features) -> "Groups":
+        """The groups of these features' coefficients."""
+        if features.sizes is None:
+            return self
+        return Groups(
+            features.spread(self.members), np.append(0, features.sizes[self.members].cumsum())[self.starts]
+        )
 
     def first_members(self, count: int) -> Indices:
         """For each of `count` features, the first in its group, or itself if it is in none."""

@@ -63,9 +63,13 @@ def uniform_gap(n: int, p: int, k: int, *, lipschitz: float, radius: float, delt
     """Theorem 2: the gap of every model with at most k features at once, however it was found."""
     # The side conditions, with the same correction of scale as the rate.
     cover = math.log(1 / delta) + 10 * k * math.log(k)
+    if k < 2:
+        raise ValueError(
+            "Theorem 2's side conditions leave no n at k = 1. Its bound at k = 2 covers those models too."
+        )
     if n > k**10 * cover:
         raise ConditionError(
-            f"Theorem 2 covers n up to {k**10 * cover:,.0f} at k = {k}, but n is {n:,}.", True
+            f"Theorem 2 covers n up to {math.floor(k**10 * cover):,} at k = {k}, but n is {n:,}.", True
         )
     require_rows(n, 4 * cover, "Theorem 2")
     value = lipschitz * radius * math.sqrt((k * math.log(p) + math.log(1 / delta)) / n)

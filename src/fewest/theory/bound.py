@@ -66,14 +66,14 @@ def _quantity(name: str, value: Any) -> str:
     return value
 
 
-def _count(name: str, value: Any, least: int = 1) -> int:
+def count(name: str, value: Any, least: int = 1) -> int:
     # People write a million rows as 1e6.
     return whole_number(name, int(value) if isinstance(value, float) and value.is_integer() else value, least)
 
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
-    "n": partial(_count, least=2),
-    **dict.fromkeys(("p", "k", "size", "true_size", "n_iter"), _count),
+    "n": partial(count, least=2),
+    **dict.fromkeys(("p", "k", "size", "true_size", "n_iter"), count),
     **dict.fromkeys(("gradient", "tolerance", "convexity_failure"), real_number),
     "delta": chance,
     "expected": flag,

@@ -1,7 +1,7 @@
 """A bound on a sparse classifier's true error, from its training rows alone."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +11,21 @@ from sklearn.base import clone, is_classifier
 
 from fewest._arrays import Floats, Indices, used_columns
 from fewest._checks import chance
-from fewest.structures import Features
-from fewest.tables import dates_of, read_new_rows
+from fewest.selection.folds import is_exchangeable
+from fewest.selection.refitting import chosen_model
+from fewest.tables import Encoding, dates_of
 from fewest.theory.bound import INDEPENDENT, Bound, ConditionError
 from fewest.theory.holdout import binomial_limit
-from fewest.theory.rounding import MOST_DIGITS, RoundedClassifier, code_length, neighbours, round_to
+from fewest.theory.rounding import (
+    MOST_DIGITS,
+    RoundedClassifier,
+    code_length,
+    neighbours,
+    round_to,
+    support_length,
+)
 from fewest.vectors import read_labels, read_weights
 
-_EXCHANGEABLE = (
-    "KFold", "StratifiedKFold", "RepeatedKFold", "RepeatedStratifiedKFold", "ShuffleSplit",
-    "StratifiedShuffleSplit", "LeaveOneOut", "LeavePOut",
-)  # fmt: skip
 # Neighbouring roundings are tried while a round of them takes up to this many products.
 _MOST_PRODUCTS = 2e7
 _MOST_ROUNDS = 5
@@ -58,26 +62,35 @@ def error_guarantee(
         raise ValueError(
             "error_guarantee needs a classifier that is linear in X's own columns, with a coef_."
         )
-    names = getattr(classifier, "feature_names_in_", None)
-    features = Features(classifier.coef_.shape[1], None if names is None else names.tolist())
-    return guarantee_on(classifier, read_new_rows(X, features, type(classifier).__name__), y, features, delta)
+    if len(classifier.classes_) > 2 and hasattr(classifier, "support_vectors_"):
+        raise ValueError(
+            "error_guarantee needs a predictor for each class, and not for each pair. Use LinearSVC."
+        )
+    encoding, owner = getattr(chosen_model(classifier), "_encoding", None), type(classifier).__name__
+    if encoding is None:
+        names = getattr(classifier, "feature_names_in_", None)
+        encoding = Encoding(classifier.coef_.shape[1], None if names is None else names.tolist())
+    return guarantee_on(classifier, encoding, _strict(encoding, classifier.coef_).apply(X, owner), y, delta)
+
+
+def _strict(encoding: Encoding, coefs: Floats) -> Encoding:
+    """Means from the data would cost bits, so gaps among the model's own numbers are an error."""
+    if encoding.fills is None:
+        return encoding
+    return replace(encoding, fills=np.where(coefs.any(axis=0), np.nan, 0.0))
 
 
 def require_plain_rows(
     estimator: Any, X: Any, sample_weight: Any, offset: Any, row_groups: Any, cv: Any
 ) -> None:
-    splitters = [
-        one for one in (cv, getattr(estimator, "cv", None)) if not isinstance(one, int | np.integer | None)
-    ]
+    splitters = (cv, getattr(estimator, "cv", None))
     weights = None if sample_weight is None else read_weights(sample_weight, np.size(sample_weight))
     faults = {
         "they have weights": weights is not None and (weights != 1).any(),
         "they come in groups": row_groups is not None,
         "they have offsets": offset is not None,
         "they are ordered in time, by X's index": dates_of(X) is not None,
-        "cv suggests that they are grouped or ordered in time": any(
-            type(one).__name__ not in _EXCHANGEABLE for one in splitters
-        ),
+        "cv suggests that they are grouped or ordered in time": not all(map(is_exchangeable, splitters)),
     }
     for fault, found in faults.items():
         if found:
@@ -86,8 +99,8 @@ def require_plain_rows(
         raise ConditionError("The guarantee needs X's values, which a LinearOperator does not give.")
 
 
-def guarantee_on(classifier: Any, matrix: Any, y: Any, features: Features, delta: float) -> ErrorGuarantee:
-    """`matrix` is checked, and has the classifier's columns."""
+def guarantee_on(classifier: Any, encoding: Encoding, matrix: Any, y: Any, delta: float) -> ErrorGuarantee:
+    """`matrix` has the classifier's columns. Its only fault can be gaps."""
     classes, labels = np.asarray(classifier.classes_), read_labels(y, matrix.shape[0])
     if unknown := set(labels.tolist()) - set(classes.tolist()):
         raise ValueError(f"y has the label {unknown.pop()!r}, which is not among the classifier's classes.")
@@ -96,24 +109,29 @@ def guarantee_on(classifier: Any, matrix: Any, y: Any, features: Features, delta
     if len(coefs) > 1:
         coefs, intercepts = coefs[1:] - coefs[0], intercepts[1:] - intercepts[0]
     used = used_columns(coefs)
-    order = classes.argsort()
-    search = _Search(
-        matrix[:, used], order[classes.searchsorted(labels, sorter=order)], features.count, delta
-    )
+    order, columns, chosen = classes.argsort(), matrix[:, used], support_length(encoding, used)
+    if len(gapped := used[np.isnan(np.asarray(columns.sum(axis=0), np.float64).ravel())]):
+        raise ConditionError(
+            f"The guarantee cannot cover filled gaps, as in {encoding.terms.describe(gapped[0])}."
+        )
+    search = _Search(columns, order[classes.searchsorted(labels, sorter=order)], chosen, delta)
     unit = abs(coefs[coefs != 0][0]) if len(used) else np.abs(intercepts).max() or 1.0
     best = search.run(coefs[:, used] / unit, intercepts / unit)
     # A power of two brings back roughly the original's scale, and changes no digit.
     scale, several = 2.0 ** round(math.log2(unit)), len(classes) > 2
-    rounded = np.zeros((len(coefs) + several, features.count))
+    rounded = np.zeros((len(coefs) + several, encoding.terms.count))
     rounded[several:, used] = scale * best.coefs
-    model = RoundedClassifier(rounded, scale * np.r_[[0.0] * several, best.intercepts], classes, features)
-    predicted, n = model.predict(matrix), len(labels)
+    model = RoundedClassifier(
+        rounded, scale * np.r_[[0.0] * several, best.intercepts], classes, _strict(encoding, rounded)
+    )
+    predicted, n = model._labels(model._values(matrix)), len(labels)
     errors = int((predicted != labels).sum())
     original = classes[_decide(search.products(coefs[:, used]), intercepts)]
     assumptions = (
         INDEPENDENT,
         "The columns, their units and the list of classes were settled without looking at these rows.",
         "Predictions come from the rounded model, `.model`, and not from the original.",
+        *["A row with a gap in one of its numbers counts as an error."] * (encoding.fills is not None),
     )
     return ErrorGuarantee(
         binomial_limit(errors, n, math.log(delta) - best.bits * math.log(2)),
@@ -140,9 +158,9 @@ class _Candidate(NamedTuple):
 class _Search:
     """Looks among the roundings of a model for one with few errors and a short code."""
 
-    def __init__(self, columns: Any, codes: Indices, n_features: int, delta: float) -> None:
+    def __init__(self, columns: Any, codes: Indices, support_bits: float, delta: float) -> None:
         self.columns = columns if sparse.issparse(columns) else np.asarray(columns, dtype=np.float64)
-        self.codes, self.n_features, self.delta = codes, n_features, delta
+        self.codes, self.support_bits, self.delta = codes, support_bits, delta
         self.means = np.asarray(self.columns.mean(axis=0)).ravel() if columns.shape[1] else np.empty(0)
 
     def products(self, coefs: Floats) -> Floats:
@@ -180,7 +198,7 @@ class _Search:
         options = {tuple(round_to(wanted, digits)) for digits in (0, *range(max(1, last - 8), last + 1))}
         candidates = []
         for option in map(np.array, sorted(options)):
-            bits = code_length(coefs, option, self.n_features)
+            bits = self.support_bits + code_length(coefs, option)
             candidates.append(
                 _Candidate(self._cost(self._rate(_decide(products, option)), bits), bits, coefs, option)
             )

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, logsumexp, rel_entr
 
-from fewest._checks import chance, real_number, whole_number
-from fewest.theory.bound import INDEPENDENT, Bound
+from fewest._checks import chance, real_number
+from fewest.theory.bound import INDEPENDENT, Bound, count
 from fewest.vectors import read_labels, read_numbers
 
 _UNSEEN = "These rows played no part in fitting, tuning or choosing the model."
@@ -51,7 +51,7 @@ def _last(plausible: Callable[[float], bool], low: float) -> float:
 
 def binomial_bound(errors: int, n: int, delta: float = 0.05) -> Bound:
     """The Clopper–Pearson limit on a true error rate, after `errors` mistakes on n new rows."""
-    if whole_number("errors", errors) > whole_number("n", n, 1):
+    if count("errors", errors, 0) > count("n", n):
         raise ValueError(f"errors must be at most n, {n}, got {errors}.")
     value = binomial_limit(int(errors), int(n), math.log(chance("delta", delta)))
     return Bound(

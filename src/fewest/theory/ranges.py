@@ -9,16 +9,16 @@ from fewest._arrays import Floats, Indices
 from fewest._checks import flag, real_number, whole_number
 from fewest.designs import Design, as_design
 from fewest.estimators import SparseClassifier, SparseRegressor
-from fewest.estimators.base import Data
+from fewest.estimators.data import Data
 from fewest.losses import Hinge, Logistic, Loss, SquaredHinge
-from fewest.tables import read_matrix
+from fewest.tables import read_numeric
 from fewest.theory.bound import Bound
 
 _BLOCK = 1 << 21
 
 
 def view_table(X: Any, standardize: bool) -> Design:
-    matrix, features = read_matrix(X)
+    matrix, features = read_numeric(X, "The theory")
     weights, standardize = np.full(matrix.shape[0], 1 / matrix.shape[0]), flag("standardize", standardize)
     return as_design(matrix, weights, weights, features, center=standardize, scale=standardize)[0]
 

@@ -15,9 +15,8 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from fewest._arrays import Array, Floats, Mask
-from fewest.structures import Features
-from fewest.tables import linear_predictor
+from fewest._arrays import Array, Floats, Indices, Mask
+from fewest.tables import Encoding, linear_predictor
 from fewest.vectors import read_labels
 
 _ZERO = 1 / 32
@@ -33,38 +32,54 @@ class RoundedClassifier:
     coef_: Floats
     intercept_: Floats
     classes_: Array
-    _features: Features
+    _encoding: Encoding
 
     @property
     def support_(self) -> Mask:
-        return np.asarray(self.coef_.any(axis=0))
+        return self._encoding.used(self.coef_)
 
     @property
     def selected_features_(self) -> Array:
-        return np.array(self._features.names_of(self.support_.nonzero()[0]), dtype=object)
+        return np.array(self._encoding.columns.names_of(self.support_.nonzero()[0]), dtype=object)
 
     def decision_function(self, X: Any) -> Floats:
-        used = self.support_.nonzero()[0]
-        values = (
-            linear_predictor(X, self._features, used, self.coef_[:, used], "RoundedClassifier")
-            + self.intercept_
-        )
-        return values[:, 0] if len(self.coef_) == 1 else values
+        return self._values(self._encoding.apply(X, "RoundedClassifier", self.support_))
 
     def predict(self, X: Any) -> Array:
-        values = self.decision_function(X)
-        return np.asarray(self.classes_[(values > 0) * 1 if values.ndim == 1 else values.argmax(axis=1)])
+        return self._labels(self.decision_function(X))
 
     def score(self, X: Any, y: Any) -> float:
         predicted = self.predict(X)
         return float((predicted == read_labels(y, len(predicted))).mean())
 
+    def _values(self, matrix: Any) -> Floats:
+        return linear_predictor(matrix, self.coef_) + self.intercept_
 
-def code_length(coefs: Floats, intercepts: Floats, n_features: int) -> float:
-    """In bits. `coefs` has a column for each feature in the model, and a row for each class but the first."""
+    def _labels(self, values: Floats) -> Array:
+        return np.asarray(self.classes_[(values > 0) * 1 if values.ndim == 1 else values.argmax(axis=1)])
+
+
+def support_length(encoding: Encoding, used: Indices) -> float:
+    """The bits that say which terms a model has. Levels are found in the data, so each is spelt out."""
+    size, count = len(used), encoding.count
+    if not encoding.levels:
+        return float(gammaln(count + 1) - gammaln(size + 1) - gammaln(count - size + 1)) / math.log(2)
+    bits, columns = size * math.log2(count) - float(gammaln(size + 1)) / math.log(2), encoding.columns
+    for term, source in zip(used.tolist(), columns.sources[used].tolist(), strict=True):
+        if source in encoding.levels:
+            length = len(
+                encoding.levels[source][1 + term - columns.firsts[source]].encode(errors="surrogatepass")
+            )
+            bits += _count_bits(length) + 8 * length
+    return bits
+
+
+def code_length(coefs: Floats, intercepts: Floats) -> float:
+    """The other bits. `coefs` has a column for each term in the model, and a row for each class but the
+    first.
+    """
     size, flat = coefs.shape[1], coefs.ravel()
-    ways = gammaln(n_features + 1) - gammaln(size + 1) - gammaln(n_features - size + 1)
-    bits = _count_bits(size) + float(ways) / math.log(2) + _number_bits(intercepts)
+    bits = _count_bits(size) + _number_bits(intercepts)
     if size:
         first = int(flat.nonzero()[0][0])
         assert abs(flat[first]) == 1

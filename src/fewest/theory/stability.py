@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from fewest._arrays import Floats, Indices, Mask
 from fewest._checks import real_number, whole_number
 from fewest.estimators import SparseClassifier, SparseRegressor
-from fewest.estimators.base import Data, SparseModel
+from fewest.estimators.base import SparseModel
+from fewest.estimators.data import Data
 from fewest.losses import Cox
 from fewest.penalties import TopK
 from fewest.progress import Progress, in_parts
 from fewest.selection.folds import strata_of
-from fewest.selection.refitting import Refitter
+from fewest.selection.refitting import Refitter, predictor_on
 from fewest.solvers import IHT
 
 
@@ -67,6 +68,8 @@ def iht_stability(
     loss: str = "squared",
 ) -> Margins:
     """Definition 4 for the training risk, with no intercept. The default step is 2 / (3L)."""
+    if loss not in ("squared", "logistic"):
+        raise ValueError(f"loss must be 'squared' or 'logistic', got {loss!r}.")
     solver, kind = (
         IHT(step, n_iter, refit=False, start=start),
         SparseClassifier if loss == "logistic" else SparseRegressor,
@@ -74,6 +77,8 @@ def iht_stability(
     model = kind(TopK(whole_number("k", k, 1)), loss=loss, solver=solver, fit_intercept=False)
     # A fixed number of steps has no minimum to miss, so this skips the fit's warning of separation.
     task = model._task(Data.read(X, y, None, None), model._settings(lambda share: None))
+    if k > task.features.count:
+        raise ValueError(f"k must be at most X's {task.features.count} columns, got {k}.")
     (solution,) = task.solve([k])
     assert solution.history is not None
     return Margins(solution.history.margin, task.problem.dense(solution))
@@ -101,7 +106,7 @@ def replace_one_stability(
     Half of the trials take out the rows of the largest loss and put in the next largest. The others are
     random.
     """
-    refitter = Refitter("replace_one_stability", estimator, Data.read(X, y, None, None))
+    refitter = Refitter("replace_one_stability", estimator, X, y, None, None, None)
     if not isinstance(refitter.base, SparseModel) or isinstance(refitter.base._loss(), Cox):
         raise ValueError("Uniform stability needs a regressor or a classifier, whose rows each have a loss.")
     rows, rng = refitter.base._rows(refitter.data)[0], np.random.default_rng(random_state)
@@ -109,13 +114,13 @@ def replace_one_stability(
     if len(everyone) < 3:
         raise ValueError("Replacing a row needs at least 3 rows.")
 
-    def losses(model: Any) -> Floats:
-        return rows.loss.by_row(rows.y, rows.weights, refitter.predictor(model, rows, everyone))
+    def losses(model: Any, data: Data) -> Floats:
+        return rows.loss.by_row(rows.y, rows.weights, predictor_on(model, data, rows, everyone))
 
     with Progress("Replacing rows", verbose=refitter.base.verbose) as progress:
         first, rest = in_parts(progress, 2)
         whole = refitter.fit(first)
-        before = losses(whole)
+        before = losses(whole, refitter.data)
         worst = np.argsort(np.atleast_2d(rows.loss.floors(rows.y)).sum(axis=0) - before, kind="stable")
         # Taking out a class's only row would change the problem.
         worst = worst if strata is None else worst[np.bincount(strata)[strata[worst]] > 1]
@@ -124,7 +129,10 @@ def replace_one_stability(
         added = np.roll(removed, -1) if len(removed) > 1 else worst[1:2]
         results = refitter.refit(
             [np.where(everyone == old, new, everyone) for old, new in zip(removed, added, strict=True)],
-            lambda _, model: (np.abs(losses(model) - before).max(), (model.support_ != whole.support_).any()),
+            lambda _, model, data: (
+                np.abs(losses(model, data) - before).max(),
+                (model.support_ != whole.support_).any(),
+            ),
             rest,
             n_jobs,
         )

@@ -136,6 +136,7 @@ def iht_stable_rows(
     assumptions = (
         INDEPENDENT,
         lipschitz_loss(lipschitz),
+        "The start has at most k features, and it and every step on the true risk are allowed models.",
         convex("4k", convexity, convexity_failure),
         _smooth_risk(smoothness),
         f"On the true risk, from the same fixed start, each of {n_iter} steps has a margin of at least "

@@ -1,0 +1,59 @@
+"""The caller's data, read once for a fit and all its resamples."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewest._arrays import Floats, Indices
+from fewest.structures import Features
+from fewest.tables import Encoding, fill_gaps
+from fewest.vectors import read_weights
+
+
+class Data(NamedTuple):
+    """`counts` are the sample weights."""
+
+    matrix: Any
+    encoding: Encoding
+    y: Any
+    counts: Floats
+    offset: Any
+    #: X as it was given.
+    source: Any
+    row_groups: Any = None
+    #: In a resample, the rows that the fit may use. The others have no weight.
+    within: Indices | None = None
+    #: The matrix before its gaps were filled, if it had any.
+    unfilled: Any = None
+
+    @classmethod
+    def read(
+        cls, X: Any, y: Any, sample_weight: Any, offset: Any, row_groups: Any = None, missing: Any = "error"
+    ) -> "Data":
+        if not isinstance(missing, str) or missing not in ("error", "impute"):
+            raise ValueError(f"missing must be 'error' or 'impute', got {missing!r}.")
+        table, n_rows = Encoding.open(X)
+        counts = read_weights(sample_weight, n_rows)
+        encoding, matrix = Encoding.learn(table, counts, impute=missing == "impute")
+        data = cls(matrix, encoding, y, counts, offset, X, row_groups)
+        return data._filled(matrix) if missing == "impute" else data
+
+    @property
+    def features(self) -> Features:
+        """The matrix's columns."""
+        return self.encoding.terms
+
+    def only(self, rows: Indices) -> "Data":
+        """Some rows, which may repeat. Others get no weight, so X is copied only to fill its gaps afresh."""
+        times = np.bincount(rows, minlength=len(self.counts))
+        data = self._replace(counts=self.counts * times, within=times.nonzero()[0])
+        return data._filled(self.unfilled) if self.unfilled is not None and data.counts.any() else data
+
+    def _filled(self, unfilled: Any) -> "Data":
+        matrix, fills, had_gaps = fill_gaps(unfilled, self.counts)
+        return self._replace(
+            matrix=matrix,
+            encoding=replace(self.encoding, fills=fills),
+            unfilled=unfilled if had_gaps else None,
+        )

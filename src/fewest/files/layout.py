@@ -1,0 +1,140 @@
+"""Where the table lies in a text file: its encoding, its separator and its header."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+import charset_normalizer
+import clevercsv
+
+from fewest.files.table import Request, plain
+
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_BLOCK = 1 << 20
+# The layout is judged from this many rows, or fewer if they hold this many cells.
+_HEAD_ROWS, _HEAD_CELLS = 200, 500_000
+
+
+class Row(NamedTuple):
+    cells: list[str]
+    #: Its first line's number, and where in the file it starts and ends.
+    line: int
+    start: int
+    end: int
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+
+class Layout(NamedTuple):
+    separator: str
+    #: A name for each field of a row. That of row names, or of a column with no heading, is empty.
+    names: list[str]
+    #: The first rows below the header.
+    head: list[Row]
+
+
+def as_utf8(content: bytes, encoding: str | None) -> bytes:
+    """With Unix or Windows line ends, and no byte-order mark."""
+    if encoding is None:
+        stream = io.BytesIO(content)
+        blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(), b"")
+        sample = next((block for block in blocks if not block.isascii()), content[:_BLOCK])
+        # A cut after a line's end can part the two bytes of a UTF-16 character.
+        sample = sample.removesuffix(b"\n") if len(sample) % 2 else sample
+        found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
+        encoding = "utf_8" if found is None else found.encoding
+    try:
+        content = content if encoding in ("utf_8", "utf-8") else content.decode(encoding).encode()
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"The file is not {encoding} text: {error}. Give its --encoding.") from None
+    content = content.removeprefix("\ufeff".encode())
+    return content if b"\n" in content else content.replace(b"\r", b"\n")
+
+
+def find_separator(content: bytes) -> str:
+    lines = []
+    for line in islice(io.BytesIO(content), 60):
+        text = line[:1000].decode(errors="ignore").replace("\0", "").rstrip("\r\n")
+        # A long line is cut outside its quotes.
+        lines.append(text.rpartition('"')[0] if len(line) > 1000 and text.count('"') % 2 else text)
+    sample = "\n".join(filter(str.strip, lines))
+    # Text often holds spaces, so they separate only if nothing else could.
+    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in lines) > sample.count("\n")]
+    dialect = clevercsv.Detector().detect(sample, delimiters=marks or [" "]) if len(marks) != 1 else None
+    return str(dialect.delimiter if dialect and dialect.delimiter else (marks or [","])[0])
+
+
+def read_rows(content: bytes, separator: str) -> Iterator[Row]:
+    """Those that are not blank."""
+    stream, start, line = io.BytesIO(content), 0, 1
+    try:
+        reader = csv.reader(
+            (one.decode() for one in stream), delimiter=separator, skipinitialspace=separator != " "
+        )
+        for cells in reader:
+            if any(cells := list(map(str.strip, cells))):
+                yield Row(cells, line, start, stream.tell())
+            start, line = stream.tell(), reader.line_num + 1
+    except UnicodeError:
+        raise ValueError(
+            f"Line {line} is not text in UTF-8, UTF-16 or Windows-1252. Give the file's --encoding."
+        ) from None
+
+
+def find_layout(content: bytes, request: Request, separator: str | None = None) -> Layout:
+    separator, rows, n_cells = separator or request.separator or find_separator(content), [], 0
+    for row in islice(read_rows(content, separator), _HEAD_ROWS):
+        rows.append(row)
+        if (n_cells := n_cells + len(row.cells)) > _HEAD_CELLS and len(rows) > 10:
+            break
+    if not rows:
+        raise ValueError("The file has no table in it.")
+    width = Counter(len(row.cells) for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
+    place, is_header = _find_header(rows, width, request)
+    header, below = rows[place], rows[place + is_header :]
+    if (
+        request.separator is None
+        and separator in ", "
+        and (len(header.cells), width) in ((1, 2), (len(header.cells), 1))
+        and len(header.cells) != width
+    ):
+        # There is one column, with a decimal comma in its numbers or a separator in its name.
+        return find_layout(content, request, ";")
+    if place:
+        request.notify(f"The table starts on line {header.line}, and what is above it is set aside.")
+    if not is_header:
+        request.notify("There is no header, so the columns are named x0, x1 and so on.")
+        return Layout(separator, [f"x{index}" for index in range(width)], below)
+    names = header.cells
+    if len(names) == width - 1:
+        # R gives row names no heading. Otherwise each row ends in a separator.
+        names = (
+            ["", *names] if any(row.cells[-1] for row in below if len(row.cells) == width) else [*names, ""]
+        )
+    return Layout(separator, names, below)
+
+
+def _find_header(rows: list[Row], width: int, request: Request) -> tuple[int, bool]:
+    """The table's first row, and whether it holds names. Titles and notes fill fewer cells."""
+    fullest = max(row.filled for row in rows if len(row.cells) <= width + 1)
+    marks = set(map(plain, request.landmarks))
+    for place, row in enumerate(rows[:50] if marks else []):
+        if row.filled > min(fullest / 2, fullest - 2) and marks <= set(map(plain, row.cells)):
+            return place, True
+    # The heading of row names is empty.
+    counts = (row.filled + (not row.cells[0]) for row in rows)
+    place = next(place for place, count in enumerate(counts) if count >= max(fullest - 1, min(fullest, 2)))
+    cells = list(filter(None, rows[place].cells))
+    # Numbered columns count upwards.
+    counted = (
+        len(cells) > 1 and all(map(str.isdigit, cells)) and all(int(a) < int(b) for a, b in pairwise(cells))
+    )
+    return place, counted or not all(NUMBER.fullmatch(cell.replace(",", ".")) for cell in cells)

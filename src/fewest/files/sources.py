@@ -1,0 +1,246 @@
+"""One reader for each format."""
+
+import bz2
+import csv
+import difflib
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from fewest.files.cells import settle_gaps
+from fewest.files.delimited import read_delimited
+from fewest.files.layout import as_utf8, find_separator, read_rows
+from fewest.files.table import Request, Table, match_name, pick, plain
+
+_BROKEN = (
+    pl.exceptions.PolarsError,
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    lzma.LZMAError,
+    zlib.error,
+    EOFError,
+    csv.Error,
+)
+_EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_UNREAD = (
+    ".json",
+    ".rds",
+    ".rdata",
+    ".sav",
+    ".dta",
+    ".sas7bdat",
+    ".h5",
+    ".pkl",
+    ".pickle",
+    ".mat",
+    ".feather",
+    ".zst",
+)
+
+
+def read_file(path: Path, request: Request) -> Table:
+    try:
+        content, suffix = _unpack(path)
+        table = _READERS.get(suffix, read_delimited)(content, request)
+    except _BROKEN as error:
+        raise ValueError(f"{path.name} cannot be read: {str(error).strip().splitlines()[0]}") from None
+    if not len(table.rows):
+        raise ValueError(f"{path.name} has no rows below its header.")
+    settle_gaps(table)
+    return table
+
+
+def read_cells(path: Path, request: Request) -> list[list[str]]:
+    """The rows of a small file that are not blank, as text."""
+    try:
+        content, suffix = _unpack(path)
+        content = _sheet_as_csv(content, request) if suffix in _EXCEL else as_utf8(content, request.encoding)
+        return [row.cells for row in read_rows(content, "," if suffix in _EXCEL else find_separator(content))]
+    except _BROKEN as error:
+        raise ValueError(f"{path.name} cannot be read: {error}") from None
+
+
+def _unpack(path: Path) -> tuple[bytes, str]:
+    """The file's content, and the suffix that tells its format."""
+    if not path.exists() or path.is_dir():
+        siblings = (
+            [one.name for one in path.parent.iterdir() if one.is_file()] if path.parent.is_dir() else []
+        )
+        close = difflib.get_close_matches(path.name, siblings, 1)
+        raise ValueError(
+            f"There is no file {str(path)!r}." + "".join(f" Did you mean {name!r}?" for name in close)
+        )
+    content, suffix = path.read_bytes(), path.suffix.lower()
+    if suffix == ".zip":
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            members = [
+                name for name in archive.namelist() if not (name.endswith("/") or name.startswith("__MACOSX"))
+            ]
+            if len(members) != 1:
+                raise ValueError(f"{path.name} holds {len(members)} files. Unpack the one with the table.")
+            content, suffix = archive.read(members[0]), Path(members[0]).suffix.lower()
+    elif module := {".gz": gzip, ".bz2": bz2, ".xz": lzma}.get(suffix):
+        content, suffix = module.decompress(content), Path(path.stem).suffix.lower()
+    if suffix in _UNREAD:
+        raise ValueError(
+            f"{path.name} is not in a format that fewest reads. Save it as CSV, Parquet or Excel."
+        )
+    if not content or content.isspace():
+        raise ValueError(f"{path.name} is empty.")
+    return content, suffix
+
+
+def _read_parquet(content: bytes, request: Request) -> Table:
+    columns = {column.name: column for column in pl.read_parquet(content).get_columns()}
+    # Pandas keeps its row labels under this name.
+    names = [name for name in columns if not name.startswith("__index_level_")]
+    table = Table(
+        {name: columns[name] for name in request.wanted(names)},
+        1 + np.arange(len(next(iter(columns.values()), []))),
+        names,
+    )
+    for name in pick(request.text, list(table.columns)):
+        column = (
+            table.columns[name].fill_nan(None)
+            if table.columns[name].dtype.is_float()
+            else table.columns[name]
+        )
+        text = column.cast(pl.String)
+        table.columns[name] = (text.str.strip_suffix(".0") if column.dtype.is_float() else text).cast(
+            pl.Categorical
+        )
+    return table
+
+
+def _read_excel(content: bytes, request: Request) -> Table:
+    return read_delimited(_sheet_as_csv(content, request), replace(request, separator=",", encoding="utf-8"))
+
+
+def _sheet_as_csv(content: bytes, request: Request) -> bytes:
+    """Python writes numbers with all their digits, so a sheet can share the reader of text files."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        names = (
+            book.sheet_names
+            if request.sheet is None
+            else [match_name(request.sheet, book.sheet_names, "sheet")]
+        )
+        sheets = {
+            name: rows
+            for name in names
+            if (
+                rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            )
+        }
+    except CalamineError as error:
+        raise ValueError(f"The workbook cannot be read: {error}") from None
+    marks = set(map(plain, request.landmarks))
+    fitting = [
+        name
+        for name, rows in sheets.items()
+        if marks <= {plain(str(cell)) for row in rows[:50] for cell in row}
+    ] or list(sheets)
+    if len(fitting) != 1:
+        raise ValueError(
+            f"The workbook has the sheets {fitting}. Choose one with --sheet."
+            if fitting
+            else "The workbook is empty."
+        )
+    if len(sheets) > 1:
+        request.notify(f"Reading the sheet {fitting[0]!r}.")
+    cells = (
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+        for row in sheets[fitting[0]]
+    )
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
+    return text.getvalue().encode()
+
+
+def _read_numpy(content: bytes, request: Request) -> Table:
+    """X, or a SciPy sparse matrix, with any `feature_names`. Each array with an entry a row is a column."""
+    try:
+        loaded = np.load(io.BytesIO(content), allow_pickle=False)
+        arrays = {"X": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except ValueError:
+        raise ValueError(
+            "The file is not NumPy arrays of numbers or text. Pickled objects are not read."
+        ) from None
+    if {"format", "shape", "data"} <= set(arrays):
+        matrix = sparse.load_npz(io.BytesIO(content))
+        if hasattr(matrix, "check_format"):
+            # Compiled code trusts the indices.
+            matrix.check_format(full_check=True)
+        matrix = sparse.csr_array(matrix)
+        arrays = {
+            name: one
+            for name, one in arrays.items()
+            if name not in ("data", "indices", "indptr", "row", "col", "shape")
+        }
+    else:
+        tables = (
+            [name for name in ("X", "x") if name in arrays]
+            or [name for name, one in arrays.items() if one.ndim == 2]
+            or list(arrays)
+        )
+        if len(tables) != 1:
+            raise ValueError(f"The file holds the arrays {list(arrays)}. Name the features X.")
+        matrix = arrays.pop(tables[0])
+        matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise ValueError(
+            f"X must be a matrix of numbers, not of shape {matrix.shape} and type {matrix.dtype}."
+        )
+    names = arrays.pop("feature_names", np.empty(0)).astype(str).ravel().tolist()
+    if len(names) not in (0, matrix.shape[1]):
+        raise ValueError(f"The file has {len(names)} feature_names, for {matrix.shape[1]} columns.")
+    if repeated := {name for name, count in Counter(names).items() if count > 1}:
+        request.notify(f"Names that repeat, such as {min(repeated)!r}, have their column's number added.")
+        names = [f"{name} ({index})" if name in repeated else name for index, name in enumerate(names)]
+    columns = {
+        name: one.ravel()
+        for name, one in arrays.items()
+        if one.shape in ((matrix.shape[0],), (matrix.shape[0], 1))
+    }
+    return _with_matrix(matrix, names, columns)
+
+
+def _read_svmlight(content: bytes, request: Request) -> Table:
+    from sklearn.datasets import load_svmlight_file
+
+    # A guess at the first index could differ between two files, so the column xj is always index j.
+    try:
+        matrix, y = load_svmlight_file(io.BytesIO(content), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(
+            f"The file is not in the svmlight format, 'label index:value ...': {error}"
+        ) from None
+    return replace(_with_matrix(sparse.csr_array(matrix), [], {"y": y}), open_ended=True)
+
+
+def _with_matrix(matrix: Any, names: list[str], arrays: dict[str, Any]) -> Table:
+    columns = {
+        name: pl.Series(one.astype(str) if one.dtype.kind == "S" else one) for name, one in arrays.items()
+    }
+    names = names or [f"x{index}" for index in range(matrix.shape[1])]
+    return Table(columns, 1 + np.arange(matrix.shape[0]), [*columns, *names], matrix, names)
+
+
+_READERS: dict[str, Callable[[bytes, Request], Table]] = {
+    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
+    **dict.fromkeys(_EXCEL, _read_excel),
+    **dict.fromkeys((".npz", ".npy"), _read_numpy),
+    **dict.fromkeys((".svm", ".svmlight", ".libsvm"), _read_svmlight),
+}

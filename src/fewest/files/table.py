@@ -1,0 +1,103 @@
+"""What is asked of a file, and what comes of reading it."""
+
+import difflib
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fewest._arrays import Indices, Mask
+
+
+def plain(name: str) -> str:
+    """A name or a level, without the differences that nobody means."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def match_name(wanted: str, names: Collection[str], what: str = "column") -> str:
+    """The name itself, or the only one that differs from it in letter case or spaces."""
+    if wanted in names:
+        return wanted
+    if len(alike := [name for name in names if plain(name) == plain(wanted)]) == 1:
+        return alike[0]
+    by_plain = {plain(name): name for name in names}
+    close = alike or [by_plain[name] for name in difflib.get_close_matches(plain(wanted), by_plain, 1)]
+    hint = (
+        f"Did you mean {close[0]!r}?"
+        if close
+        else f"The first are {[name[:40] for name in list(names)[:8]]}."
+    )
+    raise ValueError(f"There is no {what} {wanted!r}. {hint}")
+
+
+def list_names(names: Iterable[str], most: int = 6) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Names here match in any letter case, and those that the file lacks are ignored."""
+
+    notify: Callable[[str], None]
+    #: Columns that the header is known to hold.
+    landmarks: Collection[str] = ()
+    #: The columns to read, those not to, and those to read as text whatever they hold.
+    only: Collection[str] | None = None
+    skip: Collection[str] = ()
+    text: Collection[str] = ()
+    #: Further texts that mark a gap.
+    gaps: Collection[str] = ()
+    #: The caller's answers, for files that leave doubt.
+    decimal: str | None = None
+    date_order: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+
+    def wanted(self, names: list[str]) -> list[str]:
+        skipped, only = pick(self.skip, names), None if self.only is None else pick(self.only, names)
+        return [name for name in names if name not in skipped and (only is None or name in only)]
+
+
+def pick(wanted: Collection[str], names: list[str]) -> set[str]:
+    exact = set(wanted).intersection(names)
+    loose = {plain(name) for name in wanted if name not in exact}
+    return exact | {name for name in names if plain(name) in loose} if loose else exact
+
+
+@dataclass(eq=False)
+class Table:
+    """Columns with nulls in their gaps, and from some formats, a matrix of features beside them."""
+
+    columns: dict[str, pl.Series]
+    #: Each row's number in the file.
+    rows: Indices
+    #: Every column's name, read or not.
+    names: list[str]
+    matrix: Any = None
+    matrix_names: list[str] = field(default_factory=list)
+    #: Whether the file leaves out the columns that are all 0, as svmlight does.
+    open_ended: bool = False
+
+    def keep_rows(self, kept: Mask) -> None:
+        if not kept.all():
+            mask = pl.Series(kept)
+            self.columns = {name: column.filter(mask) for name, column in self.columns.items()}
+            self.rows, self.matrix = (
+                self.rows[kept],
+                None if self.matrix is None else self.matrix[np.flatnonzero(kept)],
+            )
+
+    def frame(self, names: Iterable[str]) -> pl.DataFrame:
+        return pl.DataFrame([self.columns[name].alias(name) for name in names])
+
+    def fault(self, name: str, where: Any, advice: str) -> ValueError:
+        """An error about the first cell of a column in a mask."""
+        row = int(np.asarray(where).argmax())
+        value = self.columns[name][row]
+        held = "is empty" if value is None else f"holds {value[:60] if isinstance(value, str) else value!r}"
+        return ValueError(f"Column {name!r} {held} in row {self.rows[row]}{advice}")

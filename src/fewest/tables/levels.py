@@ -1,0 +1,74 @@
+"""The levels of a text column, and the columns that only look categorical."""
+
+import re
+
+import numpy as np
+
+from fewest._arrays import Floats, Indices
+from fewest.tables.frames import Column, label_of
+
+_MOST_LEVELS = 5000
+# Whole numbers written as text are taken for codes if there are no more than this.
+_MOST_CODES = 50
+_NUMERAL = re.compile(r"\s*[-+−]?[$€£]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%?\s*")
+
+
+def is_identifier(n_levels: int, n_rows: int) -> bool:
+    """Whether levels are so many that they would fit the rows one by one."""
+    return n_levels > max(n_rows / 2, 10) or n_levels == n_rows > 4 or n_levels > _MOST_LEVELS
+
+
+def is_mostly_numbers(rows: tuple[float, float], distinct: tuple[int, int]) -> bool:
+    """Each pair counts a column's numbers, and then its words."""
+    return rows[0] >= rows[1] or distinct[0] > max(distinct[1], 10)
+
+
+def learn_levels(column: Column, name: str, counts: Floats) -> list[str]:
+    """The levels with weight: first the most frequent, which is the reference, and then the others in
+    order.
+    """
+    known = (column.values >= 0) & (counts > 0)
+    totals: dict[str, float] = {}
+    weights = np.bincount(column.values[known], counts[known], len(column.labels))
+    for label, weight in zip(column.labels, weights.tolist(), strict=True):
+        if weight:
+            totals[label] = totals.get(label, 0.0) + weight
+    if not column.declared:
+        _refuse_numerals(totals, name)
+    if is_identifier(len(totals), int(known.sum())):
+        raise ValueError(
+            f"Column {name!r} has {len(totals):,} levels in {known.sum():,} rows, so it looks like an "
+            "identifier and "
+            f"would fit any y. Leave it out, or merge its levels, to at most {_MOST_LEVELS:,} and half "
+            "the rows."
+        )
+    reference = min(totals, key=lambda level: (-totals[level], level), default="")
+    return sorted(totals, key=lambda level: (level != reference, level))
+
+
+def _refuse_numerals(totals: dict[str, float], name: str) -> None:
+    words = [label for label in totals if not _NUMERAL.fullmatch(label)]
+    advice = "Convert it to numbers, or to a categorical type if these are levels."
+    in_words = sum(map(totals.__getitem__, words))
+    if words and is_mostly_numbers(
+        (sum(totals.values()) - in_words, in_words), (len(totals) - len(words), len(words))
+    ):
+        raise ValueError(f"Column {name!r} holds numbers as text, and also {min(words)!r}. {advice}")
+    if not words and (len(totals) > _MOST_CODES or not all(label.strip("+- ").isdigit() for label in totals)):
+        raise ValueError(f"Column {name!r} holds numbers as text, such as {max(totals)!r}. {advice}")
+
+
+def as_text(column: Column) -> Column:
+    """Numbers as the levels that they name."""
+    if column.kind == "text":
+        return column
+    values, codes = np.unique(column.values, return_inverse=True)
+    return Column("text", np.where(np.isnan(column.values), -1, codes), list(map(label_of, values.tolist())))
+
+
+def place_levels(column: Column, levels: list[str]) -> Indices:
+    """Each row's place among the levels, with −1 for a gap and −2 for any other label."""
+    places = {level: place for place, level in enumerate(levels)}
+    # Booleans arrive as numbers.
+    places = {code: places[word] for code, word in (("0", "False"), ("1", "True")) if word in places} | places
+    return np.array([*(places.get(label, -2) for label in column.labels), -1], dtype=np.intp)[column.values]
