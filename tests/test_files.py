@@ -64,6 +64,7 @@ SAVED = {
     "trailing separators in rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "write.csv": TABLE.to_csv(quoting=csv.QUOTE_NONNUMERIC),
     "write.table": TABLE.to_csv(index_label=False, sep=" ", quoting=csv.QUOTE_NONNUMERIC),
+    "aligned": TABLE.to_string(index=False),
     "identifiers": TABLE.assign(patient=[f"P{index}" for index in range(60)], notes=None).to_csv(index=False),
     "no target": CLEAN + "30,east,1,True,f,2021-01-01,x,5,\n30,east,1,True,f,2021-01-01,x,5,NA\n",
     "thousands": changed("income", "${:,.1f}".format),

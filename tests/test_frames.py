@@ -282,6 +282,14 @@ def test_gaps_in_matrices(form):
     assert np.isnan(given.sum())
 
 
+def test_arrow_table_of_floats():
+    table = pa.table({"a": [1.0, None, 4, 3], "b": [0.0, 1, 0, 2]})
+    model = fewest.BestSubsetRegressor(2, missing="impute").fit(table, [1, 2, 3, 4])
+    assert model.encode(table.select(["b", "a"])) == pytest.approx(
+        np.array([[1, 0], [8 / 3, 1], [4, 0], [3, 2]])
+    )
+
+
 def test_many_levels_make_a_sparse_matrix(monkeypatch):
     frame = pd.DataFrame(
         {"dose": FRAME.dose, "town": [f"t{index % 40}" for index in range(160)], "age": FRAME.age}

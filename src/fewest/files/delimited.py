@@ -11,16 +11,16 @@ import polars as pl
 
 from fewest._arrays import Mask
 from fewest.files.cells import is_blank, read_values
-from fewest.files.layout import NUMBER, Layout, as_utf8, find_layout, read_rows
+from fewest.files.layout import NUMBER, Layout, Source, as_utf8, find_layout, read_rows, read_source
 from fewest.files.table import Request, Table, pick
 
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 _MOST_NOTES = 10
 
 
-def read_delimited(content: bytes, request: Request) -> Table:
-    content = as_utf8(content, request.encoding)
-    layout = find_layout(content, request)
+def read_delimited(source: Source, request: Request) -> Table:
+    source = as_utf8(source, request.encoding)
+    layout = find_layout(source, request)
     names = ["" if name == "Unnamed: 0" and not place else name for place, name in enumerate(layout.names)]
     if repeated := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
         raise ValueError(f"Two columns are named {repeated[0]!r}.")
@@ -28,7 +28,10 @@ def read_delimited(content: bytes, request: Request) -> Table:
         return Table({}, np.empty(0, dtype=np.intp), names)
     wanted, text = set(request.wanted(names)), pick(request.text, names)
     # Columns that start with plain numbers are parsed as such, which is several times as fast.
-    samples = zip(*(row.cells for row in layout.head[:20] if len(row.cells) == len(names)), strict=True)
+    samples = zip(
+        *(row.cells for row in layout.head[: 2 + 20_000 // len(names)] if len(row.cells) == len(names)),
+        strict=True,
+    )
     numeric = {
         name
         for name, cells in zip(names, samples, strict=False)
@@ -44,7 +47,7 @@ def read_delimited(content: bytes, request: Request) -> Table:
         notices.clear()
         if (
             table := _read_body(
-                content, layout._replace(names=names), parsed, replace(request, notify=notices.append)
+                source, layout._replace(names=names), parsed, replace(request, notify=notices.append)
             )
         ) is not None:
             break
@@ -54,29 +57,32 @@ def read_delimited(content: bytes, request: Request) -> Table:
     return table
 
 
-def _read_body(content: bytes, layout: Layout, numeric: set[str], request: Request) -> Table | None:
+def _read_body(source: Source, layout: Layout, numeric: set[str], request: Request) -> Table | None:
     """None if the `numeric` columns turn out to need reading as text."""
     names, first = layout.names, layout.head[0]
     # Numbered columns keep the file's names out of Polars' patterns, in which "*" means all columns.
     schema = {
         str(place): pl.Float64() if name in numeric else pl.String() for place, name in enumerate(names)
     }
-    if (
-        len(first.cells) != len(names)
-        or (layout.separator + ' "').encode() in content[first.start : layout.head[-1].end]
-    ):
-        content, first = _rewritten(content[first.start :], layout), first._replace(start=0)
+    # Polars takes fields as they stand, so short rows and spaces between fields are tidied first.
+    head, separator = read_source(source, first.start, layout.head[-1].end - first.start), layout.separator
+    untidy = len(first.cells) != len(names) or f'{separator} "'.encode() in head
+    untidy |= separator == " " and (b"  " in head or b"\n " in head or head.startswith(b" "))
     gaps = {place: "NA" for place, kind in schema.items() if kind == pl.Float64} or None
     parse = partial(
         pl.read_csv, has_header=False, separator=layout.separator, schema=schema, null_values=gaps
     )
     try:
-        fields = parse(content, skip_lines=content.count(b"\n", 0, first.start)).get_columns()
+        fields = (
+            parse(_rewritten(source, layout))
+            if untidy
+            else parse(source, skip_lines=first.line - 1, glob=False)
+        ).get_columns()
     except pl.exceptions.PolarsError:
         if numeric:
             return None
         # Python's reader allows stray quotes, and finds the line of any other fault.
-        fields = parse(_rewritten(content[first.start :], layout)).get_columns()
+        fields = parse(_rewritten(source, layout)).get_columns()
     kept = _find_data(fields, first.line, request)
     for place, (name, field) in enumerate(zip(names, fields, strict=True)):
         if not name and not is_blank(field)[kept].all():
@@ -100,18 +106,18 @@ def _read_body(content: bytes, layout: Layout, numeric: set[str], request: Reque
     return None if has_commas and numeric else table
 
 
-def _rewritten(body: bytes, layout: Layout) -> bytes:
+def _rewritten(source: Source, layout: Layout) -> bytes:
     """The rows in strict CSV, each on its own line as before, and all as wide as the header."""
     lines: list[str] = []
-    width, above = len(layout.names), layout.head[0].line - 1
-    for row in read_rows(body, layout.separator):
+    width, first = len(layout.names), layout.head[0]
+    for row in read_rows(source, layout.separator, first.start, first.line):
         if any(row.cells[width:]):
             raise ValueError(
-                f"Line {above + row.line} has {len(row.cells)} fields, but the header has {width}. "
+                f"Line {row.line} has {len(row.cells)} fields, but the header has {width}. "
                 f"Put quotes around any value with {layout.separator!r} in it."
             )
         cells = ['"' + cell.replace('"', '""') + '"' if cell else "" for cell in row.cells[:width]]
-        lines += [""] * (row.line - 1 - len(lines)) + [
+        lines += [""] * (row.line - first.line - len(lines)) + [
             layout.separator.join(cells + [""] * (width - len(cells)))
         ]
     return "\n".join(lines).encode()

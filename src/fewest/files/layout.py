@@ -3,15 +3,19 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, pairwise
-from typing import NamedTuple
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 import charset_normalizer
-import clevercsv
 
 from fewest.files.table import Request, plain
+
+#: A file on disk, which is never held whole, or its content once unpacked or converted.
+Source: TypeAlias = Path | bytes
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -41,57 +45,76 @@ class Layout(NamedTuple):
     head: list[Row]
 
 
-def as_utf8(content: bytes, encoding: str | None) -> bytes:
+def open_source(source: Source) -> BinaryIO:
+    return source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+
+
+def read_source(source: Source, start: int = 0, length: int = -1) -> bytes:
+    with open_source(source) as stream:
+        stream.seek(start)
+        return stream.read(length)
+
+
+def as_utf8(source: Source, encoding: str | None) -> Source:
     """With Unix or Windows line ends, and no byte-order mark."""
+    first = read_source(source, 0, _BLOCK)
     if encoding is None:
-        stream = io.BytesIO(content)
-        blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(), b"")
-        sample = next((block for block in blocks if not block.isascii()), content[:_BLOCK])
+        with open_source(source) as stream:
+            blocks = iter(lambda: stream.read(_BLOCK) + stream.readline(), b"")
+            sample = next((block for block in blocks if not block.isascii()), first)
         # A cut after a line's end can part the two bytes of a UTF-16 character.
         sample = sample.removesuffix(b"\n") if len(sample) % 2 else sample
         found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
         encoding = "utf_8" if found is None else found.encoding
+    is_utf8, has_mac_ends = encoding in ("utf_8", "utf-8"), b"\r" in first and b"\n" not in first
+    if is_utf8 and not has_mac_ends and not first.startswith(BOM_UTF8):
+        return source
     try:
-        content = content if encoding in ("utf_8", "utf-8") else content.decode(encoding).encode()
+        content = read_source(source) if is_utf8 else read_source(source).decode(encoding).encode()
     except (UnicodeError, LookupError) as error:
         raise ValueError(f"The file is not {encoding} text: {error}. Give its --encoding.") from None
-    content = content.removeprefix("\ufeff".encode())
-    return content if b"\n" in content else content.replace(b"\r", b"\n")
+    return (content.replace(b"\r", b"\n") if has_mac_ends and b"\n" not in content else content).removeprefix(
+        BOM_UTF8
+    )
 
 
-def find_separator(content: bytes) -> str:
+def find_separator(source: Source) -> str:
     lines = []
-    for line in islice(io.BytesIO(content), 60):
-        text = line[:1000].decode(errors="ignore").replace("\0", "").rstrip("\r\n")
-        # A long line is cut outside its quotes.
-        lines.append(text.rpartition('"')[0] if len(line) > 1000 and text.count('"') % 2 else text)
-    sample = "\n".join(filter(str.strip, lines))
+    with open_source(source) as stream:
+        for line in islice(filter(bytes.strip, stream), 60):
+            text = line[:1000].decode(errors="ignore").replace("\0", "").rstrip("\r\n")
+            # A long line is cut outside its quotes.
+            lines.append(text.rpartition('"')[0] if len(line) > 1000 and text.count('"') % 2 else text)
+    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in lines) >= len(lines)]
+    if len(marks) == 1:
+        return marks[0]
+    import clevercsv  # Most files need not wait for this import.
+
     # Text often holds spaces, so they separate only if nothing else could.
-    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in lines) > sample.count("\n")]
-    dialect = clevercsv.Detector().detect(sample, delimiters=marks or [" "]) if len(marks) != 1 else None
+    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=marks or [" "])
     return str(dialect.delimiter if dialect and dialect.delimiter else (marks or [","])[0])
 
 
-def read_rows(content: bytes, separator: str) -> Iterator[Row]:
-    """Those that are not blank."""
-    stream, start, line = io.BytesIO(content), 0, 1
-    try:
-        reader = csv.reader(
-            (one.decode() for one in stream), delimiter=separator, skipinitialspace=separator != " "
-        )
-        for cells in reader:
-            if any(cells := list(map(str.strip, cells))):
-                yield Row(cells, line, start, stream.tell())
-            start, line = stream.tell(), reader.line_num + 1
-    except UnicodeError:
-        raise ValueError(
-            f"Line {line} is not text in UTF-8, UTF-16 or Windows-1252. Give the file's --encoding."
-        ) from None
+def read_rows(source: Source, separator: str, start: int = 0, line: int = 1) -> Iterator[Row]:
+    """Those that are not blank, from a place in the file that has this line number."""
+    above = line - 1
+    with open_source(source) as stream:
+        stream.seek(start)
+        reader = csv.reader(map(bytes.decode, stream), delimiter=separator, skipinitialspace=True)
+        try:
+            for cells in reader:
+                if any(cells := list(map(str.strip, cells))):
+                    yield Row(cells, line, start, stream.tell())
+                start, line = stream.tell(), above + reader.line_num + 1
+        except UnicodeError:
+            raise ValueError(
+                f"Line {line} is not text in UTF-8, UTF-16 or Windows-1252. Give the file's --encoding."
+            ) from None
 
 
-def find_layout(content: bytes, request: Request, separator: str | None = None) -> Layout:
-    separator, rows, n_cells = separator or request.separator or find_separator(content), [], 0
-    for row in islice(read_rows(content, separator), _HEAD_ROWS):
+def find_layout(source: Source, request: Request, separator: str | None = None) -> Layout:
+    separator, rows, n_cells = separator or request.separator or find_separator(source), [], 0
+    for row in islice(read_rows(source, separator), _HEAD_ROWS):
         rows.append(row)
         if (n_cells := n_cells + len(row.cells)) > _HEAD_CELLS and len(rows) > 10:
             break
@@ -107,7 +130,7 @@ def find_layout(content: bytes, request: Request, separator: str | None = None) 
         and len(header.cells) != width
     ):
         # There is one column, with a decimal comma in its numbers or a separator in its name.
-        return find_layout(content, request, ";")
+        return find_layout(source, request, ";")
     if place:
         request.notify(f"The table starts on line {header.line}, and what is above it is set aside.")
     if not is_header:

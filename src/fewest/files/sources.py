@@ -20,7 +20,7 @@ from scipy import sparse
 
 from fewest.files.cells import settle_gaps
 from fewest.files.delimited import read_delimited
-from fewest.files.layout import as_utf8, find_separator, read_rows
+from fewest.files.layout import Source, as_utf8, find_separator, read_rows, read_source
 from fewest.files.table import Request, Table, match_name, pick, plain
 
 _BROKEN = (
@@ -52,7 +52,11 @@ _UNREAD = (
 def read_file(path: Path, request: Request) -> Table:
     try:
         content, suffix = _unpack(path)
-        table = _READERS.get(suffix, read_delimited)(content, request)
+        table = (
+            _READERS[suffix](read_source(content), request)
+            if suffix in _READERS
+            else read_delimited(content, request)
+        )
     except _BROKEN as error:
         raise ValueError(f"{path.name} cannot be read: {str(error).strip().splitlines()[0]}") from None
     if not len(table.rows):
@@ -65,13 +69,17 @@ def read_cells(path: Path, request: Request) -> list[list[str]]:
     """The rows of a small file that are not blank, as text."""
     try:
         content, suffix = _unpack(path)
-        content = _sheet_as_csv(content, request) if suffix in _EXCEL else as_utf8(content, request.encoding)
+        content = (
+            _sheet_as_csv(read_source(content), request)
+            if suffix in _EXCEL
+            else as_utf8(content, request.encoding)
+        )
         return [row.cells for row in read_rows(content, "," if suffix in _EXCEL else find_separator(content))]
     except _BROKEN as error:
         raise ValueError(f"{path.name} cannot be read: {error}") from None
 
 
-def _unpack(path: Path) -> tuple[bytes, str]:
+def _unpack(path: Path) -> tuple[Source, str]:
     """The file's content, and the suffix that tells its format."""
     if not path.exists() or path.is_dir():
         siblings = (
@@ -81,9 +89,11 @@ def _unpack(path: Path) -> tuple[bytes, str]:
         raise ValueError(
             f"There is no file {str(path)!r}." + "".join(f" Did you mean {name!r}?" for name in close)
         )
-    content, suffix = path.read_bytes(), path.suffix.lower()
+    # A pipe can be read only once.
+    content: Source = path if path.is_file() else path.read_bytes()
+    suffix = path.suffix.lower()
     if suffix == ".zip":
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with zipfile.ZipFile(io.BytesIO(read_source(content))) as archive:
             members = [
                 name for name in archive.namelist() if not (name.endswith("/") or name.startswith("__MACOSX"))
             ]
@@ -91,12 +101,12 @@ def _unpack(path: Path) -> tuple[bytes, str]:
                 raise ValueError(f"{path.name} holds {len(members)} files. Unpack the one with the table.")
             content, suffix = archive.read(members[0]), Path(members[0]).suffix.lower()
     elif module := {".gz": gzip, ".bz2": bz2, ".xz": lzma}.get(suffix):
-        content, suffix = module.decompress(content), Path(path.stem).suffix.lower()
+        content, suffix = module.decompress(read_source(content)), Path(path.stem).suffix.lower()
     if suffix in _UNREAD:
         raise ValueError(
             f"{path.name} is not in a format that fewest reads. Save it as CSV, Parquet or Excel."
         )
-    if not content or content.isspace():
+    if not read_source(content, 0, 1 << 16).strip():
         raise ValueError(f"{path.name} is empty.")
     return content, suffix
 

@@ -157,11 +157,40 @@ class _Polars(Frame):
         return _Polars(pl.DataFrame([series[index] for index in columns]))
 
 
+class _Arrow(Frame):
+    """One batch of floats, whose conversion to Polars would take longer than a fit."""
+
+    def __init__(self, native: Any) -> None:
+        super().__init__(native, native.column_names)
+
+    def others(self) -> list[int]:
+        return []
+
+    def numbers(self, columns: Indices | None = None) -> Array:
+        matrix = np.asarray(self.native.to_tensor(null_to_nan=True, row_major=False))
+        return matrix if columns is None else matrix[:, columns]
+
+    def column(self, index: int) -> Column:
+        return Column("numbers", self.native.column(index).to_numpy(zero_copy_only=False))
+
+    def take(self, columns: list[int]) -> Frame:
+        return _Arrow(self.native.select(columns))
+
+
 def as_frame(X: Any) -> Frame | None:
     if nw.dependencies.is_pandas_like_dataframe(X):
         return _Pandas(X)
     if nw.dependencies.is_polars_dataframe(X):
         return _Polars(X)
+    if nw.dependencies.is_pyarrow_table(X):
+        batches, types = X.to_batches(), X.schema.types
+        if (
+            len(batches) == 1
+            and types
+            and types.count(types[0]) == len(types)
+            and str(types[0]) in ("double", "float")
+        ):
+            return _Arrow(batches[0])
     frame = None if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise ValueError("X is a lazy frame. Collect it first.")
