@@ -99,6 +99,8 @@ def test_roles_of_columns():
     assert predicted == pytest.approx(model.predict(frame, extras["shift"]))
     both = run_json("fit", "table.csv", "--target", "y", "--target", "dose", "--k", 2)
     assert len(both["intercept"]) == len(both["coefficients"]) == 2
+    run("fit", "table.csv", "--target", "y", "--target", "dose", "--k", 2, "--out", "model.json")
+    assert run("predict", "model.json", "table.csv").stdout.startswith("prediction of y,prediction of dose\n")
 
 
 @pytest.mark.parametrize(
@@ -125,6 +127,10 @@ def test_roles_of_columns():
         ("fit table.csv --target y --groups groups.csv --report groups.csv", "is an input"),
         ("fit table.csv --target y --out a --report a", "Two outputs"),
         ("fit table.csv --target y --out nowhere/model.json", "does not exist"),
+        ("fit table.csv --target y --report graph.csv", "file of data"),
+        ("fit table.csv --target y --adaptive", "--penalty lasso"),
+        ("fit table.csv --target y --penalty lasso --folds 500", "at most 160"),
+        ("graph table.csv --edges edges.xlsx", ".csv or .tsv"),
         ("predict table.csv table.csv", "not JSON"),
         ("denoise table.csv", "--column"),
         ("fitt", "fit"),
@@ -183,6 +189,28 @@ def test_predict_by_position_after_a_fit_to_an_array(k):
     assert run_json("predict", "model.json", "new.csv")["predictions"] == pytest.approx(
         model.predict(X.to_numpy())
     )
+
+
+def test_predict_repeats_the_cleaning_and_keeps_every_row(folder):
+    stages = np.arange(160) % 3 * 1.0
+    table = pd.DataFrame(
+        {"case": [f"P{index}" for index in range(160)], "site": FRAME.site, "stage": stages, "y": Y + stages}
+    )
+    table.loc[FRAME.site.eq("east").idxmax(), "site"] = "East."
+    table.to_csv("table.csv", index=False)
+    run("fit", "table.csv", "--target", "y", "--k", 2, "--categorical", "stage", "--out", "model.json")
+    expected = fewest.load("model.json").predict(table.assign(site=FRAME.site))
+    table.astype({"stage": int}).to_csv("new.csv", index=False)
+    (folder / "new.csv").write_text((folder / "new.csv").read_text("utf-8") + "P160,,,\nP161,NA,,\n", "utf-8")
+    run("predict", "model.json", "new.csv", "--id", "CASE", "--out", "out.tsv")
+    written = pd.read_csv("out.tsv", sep="\t")
+    assert written.case.tolist() == [f"P{index}" for index in range(162)]
+    assert written.prediction[:160].to_numpy() == pytest.approx(expected)
+
+
+def test_gaps_keep_their_place_in_a_single_column():
+    pd.DataFrame({"x": [None, 1, None, 1, 5]}).to_csv("signal.csv", index=False)
+    assert run_json("denoise", "signal.csv", "--alpha", 1)["denoised"] == [1.5, 1.5, 1.5, 1.5, 4]
 
 
 def test_denoise():

@@ -60,6 +60,9 @@ SAVED = {
     "separator line": "sep=;\n" + GERMAN,
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n", 3).replace("\n", "\n  \n", 1) + ",,,,,,,,\n\n",
     "totals and a note": CLEAN + "Total,,1,,,,,2,3\nSource: the clinic\n",
+    "sums with no label": CLEAN + f"\n{TABLE.age.sum()},,{TABLE.dose.sum():.2f},,,,,,{Y.sum():.3f}\n",
+    "statistics": CLEAN + "Total (n=60),,1,,,,,2,3\nMean,,1,,,,,2,3\nSD,,1,,,,,2,3\n",
+    "a note of two lines": TABLE.assign(note=[f'"{index}"\nx' for index in range(60)]).to_csv(index=False),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "write.csv": TABLE.to_csv(quoting=csv.QUOTE_NONNUMERIC),
@@ -77,6 +80,7 @@ SAVED = {
     "percentages": changed("dose", "{:.0%}".format),
     "month first": TABLE.to_csv(index=False, date_format="%m/%d/%Y"),
     "day first": TABLE.to_csv(index=False, date_format="%d/%m/%y %H:%M"),
+    "SAS": TABLE.to_csv(index=False, date_format="%d%b%Y:%H:%M:%S"),
     "month names": TABLE.to_csv(index=False, date_format="%d %b %Y"),
     "a slip of case": CLEAN.replace("north", "North ", 1).replace("True", "TRUE", 2),
 }
@@ -144,7 +148,7 @@ def test_matrices(tmp_path):
     ("content", "cause", "option"),
     [
         (
-            changed("income", lambda x: f"{1000 + x:,.0f}"),
+            'income,y\n"1,200",1\n"3,450",4\n"2,100",2\n',
             "'income' holds '.*' in row 2.*decimals or thousands",
             "--decimal point",
         ),
@@ -169,6 +173,68 @@ def test_doubt_gets_a_message_and_an_option_that_settles_it(tmp_path, content, c
     assert re.search(cause, result.stderr)
     assert option.split()[0] in result.stderr
     assert run(*fit(tmp_path, content, *option.split())).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN.replace(",west,", ',"west,', 1), "never closed"),
+        ("a,y,b\n" + "1,2,x\n3,5,z\n" * 200 + '4,4,"x\n1,2,x\n5,5,"z\n1,1,x\n', "Line 402 .* never closed"),
+        ("a;y\n1.250;1\n2.500;3\n4.125;2\n", "--decimal"),
+        ('a,b,y\n1.125,"2,5",1\n2.125,"1,5",4\n3.125,"3,5",2\n', "'a'.*--decimal"),
+        ("a,y\n1%,1\n2%,3\n45,2\n", "among percentages"),
+        ("a,y\n1,1\n2,3\n10²,2\n", "'10²'"),
+        ("a,y\n25/03/81,1\n25/03/70,3\n", "1970 or 2070"),
+        ("a,y\n" + "<0.5,1\n" * 30 + "".join(f"{index},2\n" for index in range(6)), "'<0.5'"),
+        ("a,y\n" + "1,yes\n2,no\n" * 9 + "3,\n4,NA\n", "'NA'"),
+    ],
+)
+def test_what_would_be_misread_is_refused(tmp_path, content, cause):
+    result = run(*fit(tmp_path, content))
+    assert result.exit_code == 1
+    assert re.search(cause, result.stderr)
+
+
+def test_columns_that_are_not_read_still_show_the_decimal_mark(tmp_path):
+    content = "a;b;y\n" + "".join(f"{index}.500;1,5;{index}500\n" for index in range(1, 9))
+    assert run_json(*fit(tmp_path, content, "--drop", "b", "--out", tmp_path / "model.json"))[
+        "coefficients"
+    ] == pytest.approx([1])
+    assert run_json("predict", tmp_path / "model.json", tmp_path / "table.csv")["predictions"][
+        0
+    ] == pytest.approx(1500)
+
+
+def test_codes_for_gaps_match_by_value_in_every_format(tmp_path):
+    table = TABLE[["dose", "y"]].assign(dose=TABLE.dose.mask(TABLE.age > 70))
+    expected = fewest.BestSubsetRegressor(1, missing="impute").fit(table[["dose"]], Y).coef_
+    table.fillna(-999).to_csv(tmp_path / "table.csv", index=False)
+    table.fillna(-999).to_parquet(tmp_path / "table.parquet")
+    np.savez(tmp_path / "table.npz", X=table[["dose"]].fillna(-999), y=Y)
+    for suffix in ("csv", "parquet", "npz"):
+        printed = run_json(
+            "fit", tmp_path / f"table.{suffix}", "--target", "y", "--k", 1, "--missing", "-999"
+        )
+        assert printed["coefficients"] == pytest.approx(expected)
+
+
+def test_a_sheet_keeps_its_numbers_merged_labels_and_times(tmp_path):
+    hours = np.array([1, 30, 7, 2, 5, 11, 3, 8])
+    table = pd.DataFrame(
+        {
+            "arm": ["a", None, None, None, None, "b", None, None],
+            "level": 0.125 + np.arange(8) ** 2,
+            "text": ["3,6", "1,5"] * 4,
+        }
+    )
+    y = 2 * table.level + 5 * (np.arange(8) > 4) + hours
+    with pd.ExcelWriter(tmp_path / "table.xlsx") as book:
+        table.assign(span=[f"{one}:00" for one in hours], y=y).to_excel(book, index=False)
+        book.sheets["Sheet1"].merge_cells("A2:A6")
+        book.sheets["Sheet1"].merge_cells("A7:A9")
+    assert flat(
+        run_json("fit", tmp_path / "table.xlsx", "--target", "y", "--k", 3)["coefficients"]
+    ) == pytest.approx([5, 2, 24])
 
 
 def test_late_surprises_in_a_long_file(tmp_path):

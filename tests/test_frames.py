@@ -187,6 +187,13 @@ def test_renaming_levels_changes_no_prediction():
     assert first == pytest.approx(second, abs=1e-5)
 
 
+def test_with_no_intercept_every_level_has_a_coefficient():
+    model = fewest.BestSubsetRegressor(1, fit_intercept=False).fit(FRAME[["site"]], Y + 9)
+    assert model.predict(FRAME) == pytest.approx(pd.Series(Y + 9).groupby(FRAME.site).transform("mean"))
+    assert model.coef_names_[0] == "site=north"
+    assert "reference" not in model.summary()
+
+
 def test_unseen_level_counts_as_the_most_frequent():
     model = fewest.BestSubsetRegressor(2).fit(FRAME, Y)
     with pytest.warns(UserWarning, match="'site'.*'moon'.*'north'"):

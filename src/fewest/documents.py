@@ -61,6 +61,11 @@ def printable(text: str) -> str:
     )
 
 
+def format_number(value: float, digits: int) -> str:
+    """To so many significant digits, with thousands written out."""
+    return f"{float(f'{value:.{digits}g}'):,.12g}"
+
+
 def markup(text: str) -> str:
     return escape(printable(text))
 

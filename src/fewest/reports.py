@@ -14,24 +14,36 @@ from fewest.estimators.summary import selected_terms
 from fewest.selection.base import Selector
 from fewest.selection.path import check_estimator
 from fewest.selection.refitting import chosen_model
-from fewest.writing import write_text
+from fewest.writing import spare_data, write_text
 
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1a202c; background: #fff; overflow-wrap: break-word }
+body { max-width: 52rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #cbd5e0 }
+.fewest { overflow-x: auto }
+table { border-collapse: collapse; margin: 1.2rem 0; min-width: min(26rem, 100%) }
+th, td { padding: 0.15rem 0.7rem; font-variant-numeric: tabular-nums }
+th { border-bottom: 2px solid #a0aec0 }
+tbody tr:nth-child(even) { background: #f4f6f9 }
+figure { margin: 1.5rem 0 }
+figcaption { color: #4a5568; font-size: 0.9rem }
+img { max-width: 100% }
+"""
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src
-'unsafe-inline'"> <title>{title}</title> <style> body {{ font: 16px/1.5 system-ui, sans-serif; color: #1a202c;
-background: #fff; max-width: 52rem; margin: 2rem auto;
-       padding: 0 1rem; overflow-wrap: break-word }}
-h2 {{ margin-top: 2.5rem; border-bottom: 1px solid #cbd5e0 }}
-.fewest {{ overflow-x: auto; max-height: 70rem }}
-table {{ border-collapse: collapse; margin: 1.2rem 0; min-width: min(26rem, 100%); font-variant-numeric:
-tabular-nums }} th, td {{ padding: 0.15rem 0.7rem }} th {{ border-bottom: 2px solid #a0aec0 }} tbody
-tr:nth-child(even) {{ background: #f4f6f9 }} figure {{ margin: 1.5rem 0 }} figcaption {{ color: #4a5568;
-font-size: 0.9rem }} img {{ max-width: 100% }} @media print {{ .fewest {{ max-height: none }} }} </style>
-</head> <body> <h1>{title}</h1> {body} </body> </html>
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<title>{title}</title>
+<style>{style}</style>
+</head>
+<body>
+<h1>{title}</h1>
+{body}
+</body>
+</html>
 """
 
 
@@ -47,6 +59,7 @@ def write_report(
 
     `notes` are paragraphs about the data. `fits` is a `Path` to draw, for a model that is not a selector.
     """
+    spare_data(Path(path))
     model = subject.model if isinstance(subject, Assessment) else subject
     check_estimator("write_report", model.estimator if isinstance(model, Selector) else model)
     parts = ["<h2>Data</h2>", Document(list(notes)).html()] if notes else []
@@ -66,7 +79,12 @@ def write_report(
             parts.append(
                 _figure(subject.plot_selection, height, "How steady the choice is when the rows change.")
             )
-    write_text(Path(path), _PAGE.format(title=markup(title or type(model).__name__), body="\n".join(parts)))
+    write_text(
+        Path(path),
+        _PAGE.format(
+            policy=_POLICY, style=_STYLE, title=markup(title or type(model).__name__), body="\n".join(parts)
+        ),
+    )
 
 
 def _model_figures(model: Any, path: Any) -> Iterator[str]:

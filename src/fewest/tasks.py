@@ -53,7 +53,7 @@ class Task:
     solver: Solver
     settings: Settings
     encoding: Encoding
-    #: The classes, or for survival the distinct times.
+    #: The classes, the tasks' names, or for survival the distinct times.
     levels: Array | None
     #: Whether the caller left the size of the subset to a criterion.
     open_size: bool

@@ -5,6 +5,16 @@ import secrets
 import shutil
 from pathlib import Path
 
+_DATA_SUFFIXES = (
+    ".csv", ".libsvm", ".npy", ".npz", ".ods", ".parquet", ".svm", ".svmlight", ".tsv", ".xls", ".xlsx",
+)  # fmt: skip
+
+
+def spare_data(path: Path) -> None:
+    """For a model or a page, which nobody means to write over a table."""
+    if path.exists() and any(suffix.lower() in _DATA_SUFFIXES for suffix in path.suffixes):
+        raise ValueError(f"{path.name} is a file of data, which must not be replaced. Choose another name.")
+
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())

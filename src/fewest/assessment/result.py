@@ -8,7 +8,7 @@ import numpy as np
 from fewest._arrays import Floats
 from fewest._checks import new_axes
 from fewest.assessment.stand_ins import StandIn
-from fewest.documents import Displayed, Document, label_rows
+from fewest.documents import Displayed, Document, format_number, label_rows
 from fewest.theory import ErrorGuarantee
 
 _SHOWN, _SHOWN_OTHERS = 20, 5
@@ -103,13 +103,17 @@ class Assessment(Displayed):
         lower, upper = self.risk_interval
         digits = int(np.clip(np.log10(abs(self.risk) / ((upper - lower) or 1.0) + 1) + 3, 3, 10))
         risks = {"on the training rows": self.train_risk, "on new data": self.risk, "gap": self.gap}
-        rows = [[name, f"{value:.{digits}g}"] for name, value in risks.items()]
+        rows = [[name, format_number(value, digits)] for name, value in risks.items()]
         rows.insert(
-            2, [f"  {100 * (1 - self.delta):g}% interval", f"{lower:.{digits}g} to {upper:.{digits}g}"]
+            2,
+            [
+                f"  {100 * (1 - self.delta):g}% interval",
+                f"{format_number(lower, digits)} to {format_number(upper, digits)}",
+            ],
         )
-        rows.append([f"with no {self._unit}s", f"{self.baseline_risk:.{digits}g}"])
+        rows.append([f"with no {self._unit}s", format_number(self.baseline_risk, digits)])
         metrics = [
-            [_METRICS.get(name, name.replace("_", " ")), f"{value:.4g}"]
+            [_METRICS.get(name, name.replace("_", " ")), format_number(value, 4)]
             for name, value in self.metrics.items()
         ]
         features = [

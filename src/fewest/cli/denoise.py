@@ -9,7 +9,7 @@ import polars as pl
 
 from fewest._arrays import Floats
 from fewest.cli.console import say
-from fewest.cli.inputs import complete_column, find_columns, loose_names, make_request, matrix_columns
+from fewest.cli.inputs import complete_column, find_columns, loose_names, make_request
 from fewest.cli.options import Reading
 from fewest.cli.outputs import check_outputs, print_json, write_csv
 from fewest.cli.structure_files import read_pairs, read_weight
@@ -25,7 +25,7 @@ def run_denoise(
 ) -> None:  # fmt: skip
     if grid + (by is not None) + (edges is not None) > 1:
         raise ValueError("Give only one of --grid, --by and --graph.")
-    check_outputs([out], [path, edges])
+    check_outputs([path, edges], table=out)
     labels = [by] if by is not None else []
     request = make_request(
         reading, say, landmarks=labels, only=[*loose_names(wanted), *labels] if wanted else None, text=labels
@@ -73,9 +73,7 @@ def run_denoise(
 
 
 def _signal(table: Table, name: str) -> Floats:
-    if name not in table.columns:
-        return np.asarray(matrix_columns(table, [name], dense=True)[:, 0])
-    column = table.columns[name]
+    column = table.column(name)
     if not column.dtype.is_numeric():
         raise table.fault(name, column.is_not_null(), ", but must hold numbers.")
     return column.cast(pl.Float64).to_numpy()

@@ -24,9 +24,7 @@ def run_fit(
     name_penalty(options)
     if roles.time_ordered and roles.row_groups:
         raise ValueError("Give --time-ordered or --row-groups, but not both.")
-    check_outputs(
-        [out, report], [path, options.groups, options.graph, options.tree, options.matrix], plots=bool(report)
-    )
+    check_outputs([path, options.groups, options.graph, options.tree, options.matrix], model=out, page=report)
     notify = Notices()
     inputs = read_inputs(path, roles, reading, notify)
     estimator = build_estimator(

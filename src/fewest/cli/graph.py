@@ -24,7 +24,7 @@ def run_graph(
         raise ValueError("--tune chooses the strength, so leave out --alpha.")
     if edges is None and out is not None and out.suffix.lower() == ".csv":
         edges, out = out, None
-    check_outputs([edges, out, report], [path], plots=bool(report))
+    check_outputs([path], table=edges, model=out, page=report)
     if report is not None:
         optional("networkx", "NetworkX")
     notify = Notices()
@@ -35,7 +35,11 @@ def run_graph(
         if hidden is None
         else fewest.LatentGraphicalLasso(rank_penalty=hidden, **options)
     )
-    model = model if alpha is not None else tuned(model, tune or "ebic", make_folds(roles, 5, "regression"))
+    model = (
+        model
+        if alpha is not None
+        else tuned(model, tune or "ebic", make_folds(inputs, roles, None, "regression"))
+    )
     model.fit(inputs.X, **inputs.extras)
     choice, chosen, table = report_choice(model, notify), chosen_model(model), model.edges()
     if as_json:

@@ -1,23 +1,23 @@
 """From a file and the roles of its columns to the arguments of a fit."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from fewest._arrays import Array
 from fewest.cli.options import Reading, Roles
 from fewest.files import Request, Table, match_name, read_file
 from fewest.files.table import list_names
 from fewest.tables import Named
-from fewest.tables.levels import is_identifier
+from fewest.tables.levels import is_identifier, refuse_stray_words
 
 Notify = Callable[[str], None]
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
-_GAP_LABELS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "?"]
+_GAP_LABELS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "?", "."]
 
 
 class Inputs(NamedTuple):
@@ -81,15 +81,10 @@ def read_inputs(
     special = {role: match_name(name, table.names) for role, name in optional.items() if name is not None}
     dropped, kept = find_columns(roles.drop, table.names), find_columns(roles.keep, table.names)
     declared, taken = find_columns(roles.categorical, table.names), [*targets, *special.values()]
-    roled = [*taken, *(name for name in dropped if name not in taken), *kept]
-    if twice := [name for name in roled if roled.count(name) > 1] + [
-        name for name in taken if name in dropped
-    ]:
+    if twice := [name for name, count in Counter([*taken, *dropped, *kept]).items() if count > 1]:
         raise ValueError(f"Column {twice[0]!r} is given two roles. Name it in one option only.")
     if table.matrix is not None and declared:
         raise ValueError("--categorical needs a table of columns, which NPZ and svmlight files are not.")
-    for name in set(taken) - set(table.columns):
-        table.columns[name] = pl.Series(matrix_columns(table, [name], dense=True)[:, 0]).fill_nan(None)
     outcome = [*targets, *filter(None, [special.pop("event", None)])]
     _drop_unlabelled(table, outcome, declared, notify)
     extras = {
@@ -112,7 +107,7 @@ def read_inputs(
         raise ValueError(
             f"{path.name} has no column {'beside the target' if supervised else 'of numbers'} to use."
         )
-    X = table.frame(features) if table.matrix is None else Named(matrix_columns(table, features), features)
+    X = table.frame(features) if table.matrix is None else Named(table.from_matrix(features), features)
     if isinstance(X, Named) and X.matrix.dtype.kind == "f" and np.isnan(X.matrix.sum()):
         notify("Gaps are filled with the column's mean.")
     return Inputs(
@@ -125,16 +120,8 @@ def read_inputs(
     )
 
 
-def matrix_columns(table: Table, names: list[str], *, dense: bool = False) -> Any:
-    places = {name: place for place, name in enumerate(table.matrix_names)}
-    matrix = (
-        table.matrix if names == table.matrix_names else table.matrix[:, [places[name] for name in names]]
-    )
-    return (matrix.toarray() if sparse.issparse(matrix) else matrix).astype(np.float64) if dense else matrix
-
-
 def complete_column(table: Table, name: str, *, numeric: bool = True) -> Array:
-    column = table.columns[name]
+    column = table.column(name)
     if column.has_nulls():
         raise table.fault(name, column.is_null(), ", and its gaps cannot be filled.")
     if numeric and not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
@@ -157,9 +144,9 @@ def report_gaps(table: Table, names: list[str], notify: Notify) -> None:
 
 def _drop_unlabelled(table: Table, outcome: list[str], declared: list[str], notify: Notify) -> None:
     for name in outcome:
-        column = table.columns[name]
-        may_hide_gaps = column.dtype in _TEXT and not column.has_nulls() and name not in declared
-        if may_hide_gaps and (doubtful := column.cast(pl.String).is_in(_GAP_LABELS)).any():
+        column = table.column(name)
+        may_hide_gaps = column.dtype in _TEXT and name not in declared
+        if may_hide_gaps and (doubtful := column.cast(pl.String).is_in(_GAP_LABELS).fill_null(False)).any():
             advice = (
                 ". If that is a gap, give --missing with it. If it is a class, give --categorical with "
                 "the column."
@@ -181,6 +168,9 @@ def _usable(table: Table, names: list[str], named: set[str], notify: Notify, *, 
     for name in names:
         column = table.columns[name]
         n_known, is_text = len(column) - column.null_count(), column.dtype.base_type() in _TEXT
+        # Only Parquet leaves text unchecked.
+        if column.dtype == pl.String and name not in named:
+            refuse_stray_words(dict(column.drop_nulls().alias("label").value_counts().iter_rows()), name)
         n_levels = column.drop_nulls().n_unique() if is_text else 0
         if name not in named and (
             not n_known or (is_text and (not text or is_identifier(n_levels, n_known)))
@@ -210,7 +200,8 @@ def _read_outcome(table: Table, names: list[str], *, survival: bool) -> Any:
         if (odd := ~np.isin(complete_column(table, names[1]), (0, 1))).any():
             raise table.fault(names[1], odd, ", but an event is 1 or 0, true or false, or yes or no.")
     if len(names) > 1:
-        return np.column_stack([complete_column(table, name) for name in names])
+        columns = {name: complete_column(table, name) for name in names}
+        return np.column_stack(list(columns.values())) if survival else pl.DataFrame(columns)
     column = table.columns[names[0]]
     if column.dtype in _TEXT or column.dtype == pl.Boolean:
         return column.to_numpy() if column.dtype == pl.Boolean else column.cast(pl.String).to_numpy()

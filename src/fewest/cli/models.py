@@ -10,6 +10,7 @@ from fewest.cli.inputs import Inputs, Notify, find_columns
 from fewest.cli.options import Modelling, Roles
 from fewest.cli.structure_files import Structures
 from fewest.selection import PathCV, PathIC
+from fewest.tables import Named
 
 _PENALTIES: dict[str, Any] = {
     "subset": penalties.TopK,
@@ -32,6 +33,7 @@ _PENALTIES: dict[str, Any] = {
 # The options that are a penalty's arguments, and the names of those.
 _FILES = {"groups": "groups", "graph": "graph", "tree": "parents", "matrix": "matrix"}
 _ARGUMENTS = _FILES | {name: name for name in ("k", "alpha", "l1_ratio", "gamma", "theta", "q")}
+_REWEIGHTED = ("lasso", "elastic-net", "group", "fused", "generalized", "tree")
 _CLASS_LOSSES = ("logistic", "hinge", "squared_hinge")
 # The largest size tried for a tree or for segments.
 _LARGEST_PATTERN = 30
@@ -67,6 +69,10 @@ def name_penalty(options: Modelling) -> str:
         raise ValueError(f"--exact proves a best subset, so it does not go with --penalty {name}.")
     if options.tune and (options.k is not None or options.alpha is not None):
         raise ValueError("--tune chooses the strength, so leave out --k and --alpha.")
+    if (options.adaptive or options.concave) and name not in _REWEIGHTED:
+        raise ValueError(
+            f"--adaptive and --concave go with --penalty {', '.join(_REWEIGHTED)}, and not with {name}."
+        )
     if options.adaptive and options.concave:
         raise ValueError("Give --adaptive or --concave, but not both.")
     return name
@@ -81,7 +87,7 @@ def infer_task(inputs: Inputs, roles: Roles, loss: str | None, notify: Notify) -
             raise ValueError("Survival needs the time as --target, --event COLUMN, and no loss but cox.")
         notify(f"Survival until {target}, with {y[:, 1].sum():,.0f} events, {size}.")
         return "survival"
-    if y.ndim == 2:
+    if len(inputs.targets) > 1:
         if loss in _CLASS_LOSSES:
             raise ValueError(
                 f"Several targets make a multi-task regression, which the {loss} loss does not fit."
@@ -129,8 +135,8 @@ def build_estimator(inputs: Inputs, roles: Roles, options: Modelling, task: str,
         **_loss(options),
         **({} if options.ridge is None else {"ridge": options.ridge}),
     }
-    is_open, plain = kind.strength not in arguments, not (options.adaptive or options.concave)
-    if name == "subset" and plain and task != "survival":
+    is_open = kind.strength not in arguments
+    if name == "subset" and task != "survival":
         preset = estimators.BestSubsetRegressor if task == "regression" else estimators.BestSubsetClassifier
         estimator = preset(**arguments, **shared)
         if options.tune in (None, "ebic"):
@@ -147,7 +153,7 @@ def build_estimator(inputs: Inputs, roles: Roles, options: Modelling, task: str,
     return tuned(
         estimator,
         options.tune or ("ebic" if kind.strength == "k" else "cv"),
-        make_folds(roles, options.folds or 5, task),
+        make_folds(inputs, roles, options.folds, task),
     )
 
 
@@ -185,9 +191,21 @@ def _loss(options: Modelling) -> dict[str, Any]:
     return {"loss": str(options.loss)} if options.loss else {}
 
 
-def make_folds(roles: Roles, count: int, task: str) -> Any:
+def make_folds(inputs: Inputs, roles: Roles, count: int | None, task: str) -> Any:
     from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
+    groups = inputs.extras.get("row_groups")
+    most = (
+        (inputs.X.matrix if isinstance(inputs.X, Named) else inputs.X).shape[0]
+        if groups is None
+        else len(np.unique(groups))
+    )
+    if count is not None and count > most:
+        raise ValueError(
+            f"--folds can be at most {most:,}, the number of {'rows' if groups is None else 'groups'}."
+        )
+    # An assessment holds out a group before it tunes.
+    count = count or max(2, min(5, most - 1))
     if roles.time_ordered:
         return TimeSeriesSplit(count)
     # Files are often sorted, which would make consecutive folds unlike each other.

@@ -15,12 +15,20 @@ from fewest._checks import optional
 from fewest.documents import printable
 from fewest.estimators.summary import selected_terms
 from fewest.files.layout import NUMBER
-from fewest.writing import write_text
+from fewest.writing import spare_data, write_text
+
+_NOT_TEXT = (".bz2", ".gz", ".npz", ".ods", ".parquet", ".xls", ".xlsx", ".xz", ".zip")
 
 
-def check_outputs(outputs: list[Path | None], inputs: list[Path | None], *, plots: bool = False) -> None:
+def check_outputs(
+    inputs: list[Path | None],
+    *,
+    table: Path | None = None,
+    model: Path | None = None,
+    page: Path | None = None,
+) -> None:
     """Before any work, so that none is lost."""
-    wanted = [path for path in outputs if path is not None]
+    wanted = [path for path in (table, model, page) if path is not None]
     for path in wanted:
         if path.is_dir() or not path.resolve().parent.is_dir():
             raise ValueError(
@@ -36,12 +44,16 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None], *, plot
     for first, second in combinations(wanted, 2):
         if first.resolve() == second.resolve():
             raise ValueError(f"Two outputs would go to {str(first)!r}. Give each its own name.")
-    if plots:
+    for path in filter(None, (model, page)):
+        spare_data(path)
+    if table is not None and table.suffix.lower() in _NOT_TEXT:
+        raise ValueError(f"Tables are written as text, so {table.name} should end in .csv or .tsv.")
+    if page is not None:
         optional("matplotlib", "Matplotlib")
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(_strict(value), allow_nan=False))
+    print(json.dumps(_strict(value), allow_nan=False, default=str))
 
 
 def _strict(value: Any) -> Any:
@@ -95,7 +107,10 @@ def write_csv(columns: list[tuple[str, Any]], path: Path | None) -> None:
             field = field.cast(pl.String).replace(labels, list(map(as_text, labels)))
         fields.append(field)
     header = pl.DataFrame([pl.Series(str(place), [as_text(name)]) for place, (name, _) in enumerate(columns)])
-    text = header.write_csv(include_header=False) + pl.DataFrame(fields).write_csv(include_header=False)
+    separator = "\t" if path is not None and path.suffix.lower() == ".tsv" else ","
+    text = "".join(
+        part.write_csv(include_header=False, separator=separator) for part in (header, pl.DataFrame(fields))
+    )
     if path is None:
         sys.stdout.write(text)
     else:

@@ -1,5 +1,6 @@
 """`fewest predict`."""
 
+from collections import Counter
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -9,16 +10,14 @@ import polars as pl
 from scipy import sparse
 
 from fewest.cli.console import say
-from fewest.cli.inputs import complete_column, make_request, matrix_columns, report_gaps
+from fewest.cli.inputs import complete_column, make_request, report_gaps
 from fewest.cli.options import Reading
 from fewest.cli.outputs import check_outputs, print_json, write_csv
 from fewest.files import Table, match_name, read_file
-from fewest.files.layout import NUMBER
-from fewest.files.table import plain
+from fewest.files.table import plain, plain_level
 from fewest.selection.refitting import chosen_model
 from fewest.storage import load
 from fewest.tables import Named
-from fewest.tables.frames import label_of
 
 
 def run_predict(
@@ -31,7 +30,7 @@ def run_predict(
     *,
     as_json: bool,
 ) -> None:
-    check_outputs([out], [saved, path])
+    check_outputs([saved, path], table=out)
     if not saved.is_file():
         raise ValueError(f"There is no file {str(saved)!r}. The model comes first, and then the data.")
     whole = chosen_model(load(saved))
@@ -40,55 +39,42 @@ def run_predict(
     if whole._has_offset and offset is None:
         raise ValueError("The model was fitted with an offset, so give --offset COLUMN.")
     model = _on_own_columns(whole)
-    names, levels = model._encoding.names, model._encoding.levels
+    names, by_name = model._encoding.names, whole._encoding.names is not None
     others = [name for name in (identifier, offset) if name is not None]
-    text = [names[index] for index in levels] + (
-        [identifier] if identifier and identifier not in names else []
-    )
-    by_name = whole._encoding.names is not None
-    request = make_request(
-        reading, say, landmarks=names[:3] * by_name, only=[*names, *others] if by_name else None, text=text
-    )
-    table = read_file(path, request)
+    text = [names[index] for index in model._encoding.levels]
+    # An identifier is copied as it is written, unless the model needs its values.
+    text += [identifier] if identifier and plain(identifier) not in map(plain, names) else []
+    only = [*names, *others] if by_name else None
+    table = read_file(path, make_request(reading, say, landmarks=names[:3] * by_name, only=only, text=text))
     ids, offsets = (None if name is None else match_name(name, table.names) for name in (identifier, offset))
-    if not by_name and table.matrix is None:
-        columns = [name for name in table.names if name not in (ids, offsets)]
-        if not set(names) <= set(columns):
-            if len(columns) != whole.n_features_in_:
-                raise ValueError(
-                    f"The model has no column names, so {path.name} needs its {whole.n_features_in_} "
-                    f"columns in order, but has {len(columns)}."
-                )
-            names = [columns[index] for index in whole.support_.nonzero()[0]] or columns[:1]
+    columns = [name for name in table.names if name not in (ids, offsets)]
+    if not by_name and table.matrix is None and not set(names) <= set(table.names):
+        if len(columns) != whole.n_features_in_:
+            raise ValueError(
+                f"The model has no column names, so {path.name} needs its {whole.n_features_in_} "
+                f"columns in order, but has {len(columns)}."
+            )
+        names = [columns[index] for index in whole.support_.nonzero()[0]] or columns[:1]
     X, shift = _gather(table, names, model), None if offsets is None else complete_column(table, offsets)
+    labels = [] if ids is None else [(ids, table.column(ids))]
     predicted = model.predict(X, shift)
-    chances = model.predict_proba(X, shift) if hasattr(model, "predict_proba") else None
-    predicted = np.array(predicted.tolist()) if predicted.dtype == object else predicted
-    results: list[tuple[str, Any]] = [] if ids is None else [(ids, table.columns[ids])]
-    results += (
-        [("prediction", predicted)]
-        if predicted.ndim == 1
-        else [(f"prediction {index}", own) for index, own in enumerate(predicted.T)]
-    )
-    results += (
-        []
-        if chances is None
-        else [
-            (f"probability of {label}", own)
-            for label, own in zip(model.classes_.tolist(), chances.T, strict=True)
+    record = {"predictions": predicted} | ({"ids": labels[0][1]} if labels else {})
+    if predicted.ndim == 1:
+        results = [("prediction", np.array(predicted.tolist()) if predicted.dtype == object else predicted)]
+    else:
+        results = [
+            (f"prediction of {name}", own)
+            for name, own in zip(model._name_outputs(), predicted.T, strict=True)
         ]
-    )
+    if hasattr(model, "predict_proba"):
+        record |= {"classes": model.classes_, "probabilities": (chances := model.predict_proba(X, shift))}
+        results += zip(
+            (f"probability of {label}" for label in model.classes_.tolist()), chances.T, strict=True
+        )
     if out is not None or not as_json:
-        write_csv(results, out)
+        write_csv([*labels, *results], out)
     if as_json:
-        extra = (
-            {} if chances is None else {"classes": model.classes_.tolist(), "probabilities": chances.tolist()}
-        )
-        print_json(
-            {"predictions": predicted.tolist()}
-            | extra
-            | ({} if ids is None else {"ids": table.columns[ids].to_list()})
-        )
+        print_json({key: np.asarray(values).tolist() for key, values in record.items()})
 
 
 def _on_own_columns(whole: Any) -> Any:
@@ -120,7 +106,7 @@ def _gather(table: Table, names: list[str], model: Any) -> Any:
     except ValueError as error:
         raise ValueError(f"The data lack a column that the model needs. {error}") from None
     if table.matrix is not None:
-        return Named(matrix_columns(table, found), encoding.names)
+        return Named(table.from_matrix(found), encoding.names)
     for name in found:
         if encoding.fills is None and table.columns[name].has_nulls():
             raise table.fault(
@@ -129,15 +115,14 @@ def _gather(table: Table, names: list[str], model: Any) -> Any:
     report_gaps(table, found, say)
     columns = [table.columns[name].alias(own) for name, own in zip(found, encoding.names, strict=True)]
     for index, levels in encoding.levels.items():
-        cells, spellings = columns[index].cast(pl.String), {plain(level): level for level in levels}
-        strange = set(cells.drop_nulls().unique()) - set(levels)
-        keys = {
-            label: label_of(float(label)) if NUMBER.fullmatch(label) else plain(label) for label in strange
-        }
-        known = {
-            label: spellings[key]
-            for label, key in keys.items()
-            if key in spellings and len(spellings) == len(levels)
-        }
-        columns[index] = cells.replace(known) if known else cells
+        columns[index] = _respelt(columns[index].cast(pl.String), levels)
     return pl.DataFrame(columns)
+
+
+def _respelt(cells: pl.Series, levels: list[str]) -> pl.Series:
+    """With the slips and the marks of gaps that a fit would have cleaned."""
+    spellings: dict[str, str | None] = {"na": None} | {plain_level(level): level for level in levels}
+    ambiguous = {word for word, count in Counter(map(plain_level, levels)).items() if count > 1}
+    words = {label: plain_level(label) for label in set(cells.drop_nulls().unique()) - set(levels)}
+    known = {label: spellings[word] for label, word in words.items() if word in spellings.keys() - ambiguous}
+    return cells.replace(known) if known else cells

@@ -32,6 +32,8 @@ def read_pairs(
         raise ValueError(
             f"{path.name} must have rows of two or more fields, of which the first names a feature."
         )
+    if first:
+        notify(f"The header of {path.name} is {rows[first - 1][:3]}.")
     return [[*row, ""] for row in rows[first:]]
 
 
@@ -94,9 +96,14 @@ class Structures:
             np.zeros((len(table.rows), len(self.order))),
             {name: place for place, name in enumerate(self.order)},
         )
+        passed = np.zeros(len(matrix), dtype=bool)
         for name in table.columns:
-            matrix[:, places[_named_in(path, name, places)]] = complete_column(table, name)
-        return matrix
+            values = complete_column(table, name)
+            if (own := self._find(path, name)) in places:
+                matrix[:, places[own]] = values
+            else:
+                passed |= values != 0
+        return matrix[~passed]
 
     def _rows(self, path: Path, *, labelled: bool = False) -> list[list[str]]:
         known = set(map(plain, self.names))

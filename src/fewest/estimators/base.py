@@ -50,7 +50,7 @@ class Response(NamedTuple):
     y: Floats
     #: Each row's class weight.
     factors: Floats | None = None
-    #: The classes, or for survival the distinct times.
+    #: The classes, the tasks' names, or for survival the distinct times.
     levels: Array | None = None
 
 
@@ -83,7 +83,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
         """
         with Progress("Fitting", verbose=self.verbose) as progress:
             settings = self._settings(progress)
-            return self._fit(Data.read(X, y, sample_weight, offset, missing=self.missing), settings)
+            return self._fit(Data.read(X, y, sample_weight, offset, estimator=self), settings)
 
     def summary(self) -> str:
         """The chosen features, their coefficients and the certificate, as text to print."""
@@ -132,6 +132,11 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
         self._adopt(task, solution, strength)
         return self
 
+    @property
+    def _is_centred(self) -> bool:
+        # The Cox loss has no use for an intercept, and no objection to centred columns.
+        return flag("fit_intercept", self.fit_intercept) or Cox in self._losses
+
     def _penalty(self) -> tuple[Penalty, bool]:
         """The penalty, and whether its size is left to a criterion."""
         return L1(0.01) if self.penalty is None else as_penalty(self.penalty), False
@@ -160,7 +165,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
         return f"{self._loss().name} loss"
 
     def _name_outputs(self) -> list[str]:
-        return [f"task {index}" for index in range(len(self.coef_))]
+        return list(getattr(self, "task_names_", [f"task {index}" for index in range(len(self.coef_))]))
 
     def _loss(self) -> Loss:
         if own_loss.is_own(self.loss) and Cox not in self._losses:
@@ -214,8 +219,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
         (penalty, open_size), features = self._penalty_for(data, settings), data.features
         columns = data.encoding.columns
         box = Box.parse(self.bounds, columns)
-        # The Cox loss has no use for an intercept, and no objection to centred columns.
-        centre = flag("fit_intercept", self.fit_intercept) or isinstance(rows.loss, Cox)
+        centre = self._is_centred
         fit_intercept, standardize = (
             centre and not isinstance(rows.loss, Cox),
             flag("standardize", self.standardize),
@@ -288,6 +292,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
         set_optional(
             self,
             classes_=task.levels if rows.loss.classifies else None,
+            task_names_=task.levels if rows.width > 1 and not rows.loss.classifies else None,
             k_=strength if task.counts_features else None,
             pieces_=pieces_of(task.problem, solution),
             subsets_=[task.subset(one) for one in solution.subsets] or None,

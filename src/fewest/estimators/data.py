@@ -29,13 +29,17 @@ class Data(NamedTuple):
 
     @classmethod
     def read(
-        cls, X: Any, y: Any, sample_weight: Any, offset: Any, row_groups: Any = None, missing: Any = "error"
+        cls, X: Any, y: Any, sample_weight: Any, offset: Any, row_groups: Any = None, estimator: Any = None
     ) -> "Data":
+        """As the `estimator` asks."""
+        missing = getattr(estimator, "missing", "error")
         if not isinstance(missing, str) or missing not in ("error", "impute"):
             raise ValueError(f"missing must be 'error' or 'impute', got {missing!r}.")
         table, n_rows = Encoding.open(X)
         counts = read_weights(sample_weight, n_rows)
-        encoding, matrix = Encoding.learn(table, counts, impute=missing == "impute")
+        encoding, matrix = Encoding.learn(
+            table, counts, impute=missing == "impute", intercept=getattr(estimator, "_is_centred", True)
+        )
         data = cls(matrix, encoding, y, counts, offset, X, row_groups)
         return data._filled(matrix) if missing == "impute" else data
 

@@ -58,9 +58,7 @@ class GraphModel(Displayed, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to a table, or with `covariance="precomputed"` to a covariance matrix. y is ignored."""
         with Progress("Fitting", verbose=self.verbose) as progress:
-            return self._fit(
-                Data.read(X, y, sample_weight, None, missing=self.missing), self._settings(progress)
-            )
+            return self._fit(Data.read(X, y, sample_weight, None, estimator=self), self._settings(progress))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean Gaussian log-likelihood of some rows. After a precomputed fit the mean is taken as 0."""

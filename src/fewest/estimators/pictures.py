@@ -6,7 +6,7 @@ import numpy as np
 
 from fewest._arrays import Floats
 from fewest._checks import new_axes
-from fewest.documents import label_rows, short_label, side_legend
+from fewest.documents import format_number, label_rows, short_label, side_legend
 from fewest.estimators.summary import Term, selected_terms
 from fewest.penalties import Fused, Generalized, Segments
 from fewest.structures import Forest, Graph
@@ -64,7 +64,13 @@ def _draw_bars(axes: Any, terms: list[Term], families: dict[int, str], outputs: 
             [name for name in names if name is not None],
             np.array([families.get(term.feature) for term in terms]),
         )
-        axes.barh(places, values[:, 0], color="0.6" if labels else "C0")
+        # Features differ in their units, so a short bar need not be a small effect.
+        plain = axes.barh(places, values[:, 0], color="0.6" if labels else "C0")
+        axes.bar_label(
+            plain, [format_number(value, 3) for value in values[:, 0]], padding=3, fontsize="small"
+        )
+        axes.use_sticky_edges = False
+        axes.margins(x=0.15)
         bars = [
             axes.barh(places[own == name], values[own == name, 0], color=f"C{index}")
             for index, name in enumerate(labels)

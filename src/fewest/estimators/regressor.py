@@ -7,6 +7,7 @@ from fewest._arrays import Floats
 from fewest.estimators.base import Response, SparseModel, parameters
 from fewest.losses import Huber, Poisson, Quantile, Squared
 from fewest.penalties import Penalty
+from fewest.tables import as_frame
 from fewest.vectors import read_outputs
 
 
@@ -34,7 +35,8 @@ class LinearRegressor(RegressorMixin, SparseModel):  # type: ignore[misc]
         response = read_outputs("y", y, len(weights))
         if 0 < np.abs(response).max() < 1e-130:
             raise ValueError("y has values too small to square. Change its units.")
-        return Response(response)
+        frame = as_frame(y) if response.ndim == 2 else None
+        return Response(response, None, None if frame is None else np.array(frame.names, dtype=object))
 
 
 @parameters
@@ -67,6 +69,7 @@ class SparseRegressor(LinearRegressor):
     support_, selected_features_ : the features with non-zero coefficients, as a mask and by name.
     certificate_ : the objective, a lower bound on the best possible one, their gap, and a status.
     n_iter_ : the solver's number of iterations.
+    task_names_ : the columns of y, if it is a data frame with several.
     k_ : under `TopK`, the size allowed.
     pieces_ : under `Fused` and `Segments`, the features of each set that shares one value.
     penalty_weights_ : under `Adaptive`, the factor on each feature's term.

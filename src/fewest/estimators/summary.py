@@ -38,11 +38,12 @@ def selected_terms(model: Any) -> list[Term]:
                 Term(feature, None, name + _UNITS.get(encoding.kinds.get(feature), ""), coefs[first])
             )
             continue
-        terms.append(Term(feature, levels[0], f"{name}={levels[0]} (reference)", 0 * np.abs(coefs[first])))
-        terms += [
-            Term(feature, level, f"{name}={level}", coefs[first + place])
-            for place, level in enumerate(levels[1:])
-        ]
+        if encoding.implied:
+            terms.append(
+                Term(feature, levels[0], f"{name}={levels[0]} (reference)", 0 * np.abs(coefs[first]))
+            )
+        own = enumerate(levels[encoding.implied :], first)
+        terms += [Term(feature, level, f"{name}={level}", coefs[place]) for place, level in own]
     return terms
 
 

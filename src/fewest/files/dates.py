@@ -1,7 +1,8 @@
 """Dates in their usual spellings."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 
 from dateutil import parser
 
@@ -9,9 +10,20 @@ _EITHER_ORDER = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)\b")
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/])\d\d?\3\d\d|\d\d\.\d\d\.\d\d|\d\d?([-/.])\d\d?\4\d{4}"
     r"|\d\d?\.?[ -]?[a-z]{3,9}\.?[ ,-]*(\d{4}|\d\d)|[a-z]{3,9}\.? \d\d?,? \d{4})"
-    r"([t ,]+\d\d?:\d\d[\d:.]*\s*([ap]m)?\s*(z|utc|[-+][\d:]+)?)?",
+    r"([t ,:]+\d\d?:\d\d[\d:.]*\s*([ap]m)?\s*(z|utc|[-+][\d:]+)?)?",
     re.IGNORECASE,
 )
+_SPAN = re.compile(r"(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+
+
+def read_spans(labels: list[str]) -> list[timedelta]:
+    """Hours, minutes and perhaps seconds, if every label is such a time. Ratios such as 1:10 are not."""
+    found = list(takewhile(bool, map(_SPAN.fullmatch, labels)))
+    if len(found) < len(labels) or all(label.startswith("1:") for label in labels):
+        return []
+    return [
+        timedelta(hours=int(one[1]), minutes=int(one[2]), seconds=float(one[3] or 0)) for one in found if one
+    ]
 
 
 def read_dates(labels: list[str], name: str, order: str | None) -> list[datetime | None]:
@@ -19,7 +31,14 @@ def read_dates(labels: list[str], name: str, order: str | None) -> list[datetime
     if 2 * sum(bool(_DATE.fullmatch(label)) for label in labels[:200]) < min(len(labels), 200):
         return [None] * len(labels)
     day_first = _is_day_first(labels, name, order)
-    return [_read_date(label, day_first) for label in labels]
+    dates, soon = [_read_date(label, day_first) for label in labels], datetime.now().year + 2
+    for label, date in zip(labels, dates, strict=True):
+        if date is not None and date.year > soon and str(date.year) not in label:
+            raise ValueError(
+                f"Column {name!r} has the date {label!r}, which could be in {date.year - 100} or "
+                f"{date.year}. Write its years in full."
+            )
+    return dates
 
 
 def _is_day_first(labels: list[str], name: str, order: str | None) -> bool:
@@ -55,7 +74,9 @@ def _read_date(label: str, day_first: bool) -> datetime | None:
             # The standard library is fifty times as fast, on the spelling that large files use.
             moment = datetime.fromisoformat(label)
         else:
-            moment = parser.parse(label, dayfirst=day_first and not label[:4].isdigit())
+            moment = parser.parse(
+                re.sub(r"(?<=[A-Za-z]{3}\d{4}):", " ", label), dayfirst=day_first and not label[:4].isdigit()
+            )
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     except (ValueError, OverflowError):
         return None

@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple, TypeAlias
 
 import charset_normalizer
 
-from fewest.files.table import Request, plain
+from fewest.files.table import GAP_WORDS, Request, plain
 
 #: A file on disk, which is never held whole, or its content once unpacked or converted.
 Source: TypeAlias = Path | bytes
@@ -41,7 +41,8 @@ class Layout(NamedTuple):
     separator: str
     #: A name for each field of a row. That of row names, or of a column with no heading, is empty.
     names: list[str]
-    #: The first rows below the header.
+    #: The line below the header, and the first rows from there.
+    line: int
     head: list[Row]
 
 
@@ -103,13 +104,32 @@ def read_rows(source: Source, separator: str, start: int = 0, line: int = 1) -> 
         reader = csv.reader(map(bytes.decode, stream), delimiter=separator, skipinitialspace=True)
         try:
             for cells in reader:
+                if above + reader.line_num > line:
+                    _require_closed(read_source(source, start, stream.tell() - start), separator, line)
                 if any(cells := list(map(str.strip, cells))):
                     yield Row(cells, line, start, stream.tell())
                 start, line = stream.tell(), above + reader.line_num + 1
+        except csv.Error as error:
+            raise ValueError(
+                f"Line {line} cannot be read: {error}. Does it have a quote that is never closed?"
+            ) from None
         except UnicodeError:
             raise ValueError(
                 f"Line {line} is not text in UTF-8, UTF-16 or Windows-1252. Give the file's --encoding."
             ) from None
+
+
+def _require_closed(row: bytes, separator: str, line: int) -> None:
+    try:
+        list(
+            csv.reader(
+                map(bytes.decode, io.BytesIO(row)), delimiter=separator, skipinitialspace=True, strict=True
+            )
+        )
+    except csv.Error:
+        raise ValueError(
+            f"Line {line} has a quote that is never closed, and would swallow the rows below it."
+        ) from None
 
 
 def find_layout(source: Source, request: Request, separator: str | None = None) -> Layout:
@@ -135,14 +155,14 @@ def find_layout(source: Source, request: Request, separator: str | None = None) 
         request.notify(f"The table starts on line {header.line}, and what is above it is set aside.")
     if not is_header:
         request.notify("There is no header, so the columns are named x0, x1 and so on.")
-        return Layout(separator, [f"x{index}" for index in range(width)], below)
+        return Layout(separator, [f"x{index}" for index in range(width)], header.line, below)
     names = header.cells
     if len(names) == width - 1:
         # R gives row names no heading. Otherwise each row ends in a separator.
         names = (
             ["", *names] if any(row.cells[-1] for row in below if len(row.cells) == width) else [*names, ""]
         )
-    return Layout(separator, names, below)
+    return Layout(separator, names, header.line + 1, below)
 
 
 def _find_header(rows: list[Row], width: int, request: Request) -> tuple[int, bool]:
@@ -155,9 +175,9 @@ def _find_header(rows: list[Row], width: int, request: Request) -> tuple[int, bo
     # The heading of row names is empty.
     counts = (row.filled + (not row.cells[0]) for row in rows)
     place = next(place for place, count in enumerate(counts) if count >= max(fullest - 1, min(fullest, 2)))
-    cells = list(filter(None, rows[place].cells))
+    cells = [cell for cell in rows[place].cells if cell and cell.lower() not in GAP_WORDS]
     # Numbered columns count upwards.
     counted = (
         len(cells) > 1 and all(map(str.isdigit, cells)) and all(int(a) < int(b) for a, b in pairwise(cells))
     )
-    return place, counted or not all(NUMBER.fullmatch(cell.replace(",", ".")) for cell in cells)
+    return place, counted or not cells or not all(NUMBER.fullmatch(cell.replace(",", ".")) for cell in cells)

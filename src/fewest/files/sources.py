@@ -21,7 +21,8 @@ from scipy import sparse
 from fewest.files.cells import settle_gaps
 from fewest.files.delimited import read_delimited
 from fewest.files.layout import Source, as_utf8, find_separator, read_rows, read_source
-from fewest.files.table import Request, Table, match_name, pick, plain
+from fewest.files.table import Request, Table, pick
+from fewest.files.workbooks import sheet_as_csv
 
 _BROKEN = (
     pl.exceptions.PolarsError,
@@ -34,19 +35,9 @@ _BROKEN = (
 )
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _UNREAD = (
-    ".json",
-    ".rds",
-    ".rdata",
-    ".sav",
-    ".dta",
-    ".sas7bdat",
-    ".h5",
-    ".pkl",
-    ".pickle",
-    ".mat",
-    ".feather",
+    ".dta", ".feather", ".h5", ".json", ".mat", ".pickle", ".pkl", ".rdata", ".rds", ".sas7bdat", ".sav",
     ".zst",
-)
+)  # fmt: skip
 
 
 def read_file(path: Path, request: Request) -> Table:
@@ -61,7 +52,7 @@ def read_file(path: Path, request: Request) -> Table:
         raise ValueError(f"{path.name} cannot be read: {str(error).strip().splitlines()[0]}") from None
     if not len(table.rows):
         raise ValueError(f"{path.name} has no rows below its header.")
-    settle_gaps(table)
+    settle_gaps(table, request.gaps)
     return table
 
 
@@ -70,7 +61,7 @@ def read_cells(path: Path, request: Request) -> list[list[str]]:
     try:
         content, suffix = _unpack(path)
         content = (
-            _sheet_as_csv(read_source(content), request)
+            sheet_as_csv(read_source(content), request)
             if suffix in _EXCEL
             else as_utf8(content, request.encoding)
         )
@@ -134,49 +125,8 @@ def _read_parquet(content: bytes, request: Request) -> Table:
 
 
 def _read_excel(content: bytes, request: Request) -> Table:
-    return read_delimited(_sheet_as_csv(content, request), replace(request, separator=",", encoding="utf-8"))
-
-
-def _sheet_as_csv(content: bytes, request: Request) -> bytes:
-    """Python writes numbers with all their digits, so a sheet can share the reader of text files."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        names = (
-            book.sheet_names
-            if request.sheet is None
-            else [match_name(request.sheet, book.sheet_names, "sheet")]
-        )
-        sheets = {
-            name: rows
-            for name in names
-            if (
-                rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            )
-        }
-    except CalamineError as error:
-        raise ValueError(f"The workbook cannot be read: {error}") from None
-    marks = set(map(plain, request.landmarks))
-    fitting = [
-        name
-        for name, rows in sheets.items()
-        if marks <= {plain(str(cell)) for row in rows[:50] for cell in row}
-    ] or list(sheets)
-    if len(fitting) != 1:
-        raise ValueError(
-            f"The workbook has the sheets {fitting}. Choose one with --sheet."
-            if fitting
-            else "The workbook is empty."
-        )
-    if len(sheets) > 1:
-        request.notify(f"Reading the sheet {fitting[0]!r}.")
-    cells = (
-        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
-        for row in sheets[fitting[0]]
-    )
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
-    return text.getvalue().encode()
+    own = replace(request, separator=",", encoding="utf-8")
+    return read_delimited(sheet_as_csv(content, request), own, from_sheet=True)
 
 
 def _read_numpy(content: bytes, request: Request) -> Table:

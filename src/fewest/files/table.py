@@ -8,13 +8,21 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from fewest._arrays import Indices, Mask
 
+#: Among numbers, dates and booleans, these mark a gap.
+GAP_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", ".", "-", "?", "\\n")
+
 
 def plain(name: str) -> str:
-    """A name or a level, without the differences that nobody means."""
+    """A name, without the differences that nobody means."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def plain_level(label: str) -> str:
+    return plain(label).rstrip(".")
 
 
 def match_name(wanted: str, names: Collection[str], what: str = "column") -> str:
@@ -91,6 +99,18 @@ class Table:
                 self.rows[kept],
                 None if self.matrix is None else self.matrix[np.flatnonzero(kept)],
             )
+
+    def from_matrix(self, names: list[str]) -> Any:
+        places = {name: place for place, name in enumerate(self.matrix_names)}
+        return self.matrix if names == self.matrix_names else self.matrix[:, [places[name] for name in names]]
+
+    def column(self, name: str) -> pl.Series:
+        """Any column, which then joins `columns` if it was in the matrix."""
+        if name not in self.columns:
+            values = self.from_matrix([name])
+            values = (values.toarray() if sparse.issparse(values) else values)[:, 0]
+            self.columns[name] = pl.Series(values.astype(np.float64), nan_to_null=True)
+        return self.columns[name]
 
     def frame(self, names: Iterable[str]) -> pl.DataFrame:
         return pl.DataFrame([self.columns[name].alias(name) for name in names])

@@ -26,7 +26,7 @@ from fewest.tasks import Task
 _LEVEL = 1e-4
 _COPIED = (
     "coef_", "intercept_", "support_", "selected_features_", "certificate_", "n_iter_", "n_features_in_",
-    "feature_names_in_", "classes_", "event_times_", "pieces_", "subsets_",
+    "feature_names_in_", "classes_", "event_times_", "pieces_", "subsets_", "task_names_",
     "graph_", "graph_alpha_", "precision_",
     "location_", "n_edges_", "loadings_", "rank_",
 )  # fmt: skip
@@ -108,9 +108,7 @@ class Selector(Displayed, MetaEstimatorMixin, BaseEstimator):  # type: ignore[mi
         check_estimator(type(self).__name__, self.estimator)
         with Progress(label, verbose=self.estimator.verbose) as progress:
             settings = self.estimator._settings(progress)
-            return self._fit(
-                Data.read(X, y, sample_weight, offset, row_groups, self.estimator.missing), settings
-            )
+            return self._fit(Data.read(X, y, sample_weight, offset, row_groups, self.estimator), settings)
 
     def _share(self, model: Any) -> None:
         """Take the attributes of the chosen model."""

@@ -19,7 +19,7 @@ def fit_path(
     check_estimator("fit_path", estimator)
     with Progress("Fitting a path", verbose=estimator.verbose) as progress:
         settings = estimator._settings(progress)
-        task = estimator._task(Data.read(X, y, sample_weight, offset, missing=estimator.missing), settings)
+        task = estimator._task(Data.read(X, y, sample_weight, offset, estimator=estimator), settings)
         grid = task.grid(grid)
         strengths = task.sparsest_first(grid)
         solutions = task.solve(strengths)

@@ -31,7 +31,7 @@ class Refitter:
         self.base = estimator.estimator if isinstance(estimator, Selector) else estimator
         check_estimator(caller, self.base)
         X, y, sample_weight, offset, row_groups = arguments
-        data = Data.read(X, y, sample_weight, offset, row_groups, self.base.missing)
+        data = Data.read(X, y, sample_weight, offset, row_groups, self.base)
         # A sparse matrix is converted once, for all the fits.
         self.data = data._replace(matrix=data.matrix.tocsc()) if sparse.issparse(data.matrix) else data
 

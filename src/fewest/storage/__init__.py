@@ -9,20 +9,17 @@ from typing import Any
 
 from fewest.storage.decoding import decode_model
 from fewest.storage.encoding import encode_model
-from fewest.writing import write_text
+from fewest.writing import spare_data, write_text
 
 __all__ = ["load", "save"]
 
 _FORMAT = "fewest model"
 _VERSION = 1
-_DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".npz", ".npy", ".svm", ".svmlight", ".libsvm")
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator or selector. The file appears whole or not at all."""
-    path = Path(path)
-    if path.exists() and any(suffix.lower() in _DATA_SUFFIXES for suffix in path.suffixes):
-        raise ValueError(f"{path.name} is a file of data, which a model must not replace. Name a .json file.")
+    spare_data(path := Path(path))
     content = encode_model(model)
     header = {"format": _FORMAT, "format_version": _VERSION, "written_by": f"fewest {version('fewest')}"}
     write_text(

@@ -50,6 +50,7 @@ FITTED = {
         "graph_alpha_", "history_", "intercept_", "k_", "loadings_", "location_", "log_baseline_hazard_",
         "mean_scores_", "n_edges_", "n_iter_", "path_", "penalty_weights_", "pieces_", "precision_",
         "rank_", "scores_", "standard_errors_", "subsets_",
+        "task_names_",
     )
 }  # fmt: skip
 

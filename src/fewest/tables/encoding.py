@@ -30,9 +30,11 @@ class Encoding:
     levels: dict[int, list[str]] = field(default_factory=dict)
     #: For each of the matrix's columns, what fills a gap. With None, a gap is an error.
     fills: Floats | None = None
+    #: How many levels have no indicator: the reference, unless there is no intercept to stand for it.
+    implied: int = 1
 
     @classmethod
-    def learn(cls, table: Any, counts: Floats, *, impute: bool) -> tuple[Self, Any]:
+    def learn(cls, table: Any, counts: Floats, *, impute: bool, intercept: bool = True) -> tuple[Self, Any]:
         """The encoding of a result of `open`, and its matrix, with NaN in the gaps among numbers."""
         if isinstance(table, Named):
             return cls(len(table.names), table.names), table.matrix
@@ -45,7 +47,7 @@ class Encoding:
             for index in kinds
             if kinds[index] == "text"
         }
-        encoding = cls(len(table.names), table.names, kinds, levels)
+        encoding = cls(len(table.names), table.names, kinds, levels, None, int(intercept))
         return encoding, encoding._assemble(table, others, impute, np.zeros(encoding.count, dtype=bool))
 
     @staticmethod
@@ -62,7 +64,7 @@ class Encoding:
     def columns(self) -> Features:
         """The caller's columns."""
         sizes = np.ones(self.count, dtype=np.intp)
-        sizes[list(self.levels)] = [max(len(levels) - 1, 1) for levels in self.levels.values()]
+        sizes[list(self.levels)] = [max(len(levels) - self.implied, 1) for levels in self.levels.values()]
         return Features(self.count, self.names, sizes=sizes if self.levels and sizes.max() > 1 else None)
 
     @cached_property
@@ -74,7 +76,7 @@ class Encoding:
         names = [
             term
             for index, name in enumerate(self.names)
-            for term in [f"{name}={level}" for level in self.levels.get(index, [])[1:]] or [name]
+            for term in [f"{name}={level}" for level in self.levels.get(index, [])[self.implied :]] or [name]
         ]
         return Features(len(names), names)
 
@@ -93,6 +95,7 @@ class Encoding:
             {places[old]: kind for old, kind in self.kinds.items() if old in places},
             {places[old]: levels for old, levels in self.levels.items() if old in places},
             None if self.fills is None else self.fills[self.columns.spread(columns)],
+            self.implied,
         )
 
     def locate(self, table: Any, owner: str) -> list[int] | None:
@@ -177,8 +180,9 @@ class Encoding:
                 matrix[:, places[index]] = column.values
                 continue
             codes = self._codes(column, index, frame.names[index], impute, bool(watched[index]))
-            rows = (codes > 0).nonzero()[0]
-            marks.append((rows, firsts[index] + codes[rows] - 1))
+            codes = np.maximum(codes, 0) - self.implied
+            rows = (codes >= 0).nonzero()[0]
+            marks.append((rows, firsts[index] + codes[rows]))
         if not is_sparse:
             for mark in marks:
                 matrix[mark] = 1.0
@@ -194,7 +198,7 @@ class Encoding:
             raise ValueError(
                 f"X has a gap in column {name!r}, row {gaps.argmax()}. missing='impute' fills gaps."
             )
-        if watched and (unseen := codes == -2).any():
+        if watched and self.levels[index] and (unseen := codes == -2).any():
             warnings.warn(
                 f"Column {name!r} has a level that the fit did not see, such as "
                 f"{column.labels[column.values[unseen.argmax()]]!r}, "

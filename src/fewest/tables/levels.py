@@ -1,6 +1,7 @@
 """The levels of a text column, and the columns that only look categorical."""
 
 import re
+from decimal import Decimal
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from fewest.tables.frames import Column, label_of
 _MOST_LEVELS = 5000
 # Whole numbers written as text are taken for codes if there are no more than this.
 _MOST_CODES = 50
+_ADVICE = "Convert it to numbers, or to a categorical type if these are levels."
 _NUMERAL = re.compile(r"\s*[-+−]?[$€£]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?%?\s*")
 
 
@@ -20,7 +22,7 @@ def is_identifier(n_levels: int, n_rows: int) -> bool:
 
 def is_mostly_numbers(rows: tuple[float, float], distinct: tuple[int, int]) -> bool:
     """Each pair counts a column's numbers, and then its words."""
-    return rows[0] >= rows[1] or distinct[0] > max(distinct[1], 10)
+    return rows[0] >= rows[1] or distinct[0] > max(distinct[1], 4)
 
 
 def learn_levels(column: Column, name: str, counts: Floats) -> list[str]:
@@ -46,16 +48,21 @@ def learn_levels(column: Column, name: str, counts: Floats) -> list[str]:
     return sorted(totals, key=lambda level: (level != reference, level))
 
 
-def _refuse_numerals(totals: dict[str, float], name: str) -> None:
+def refuse_stray_words(totals: dict[str, float], name: str) -> None:
+    """`totals` has the weight of each label."""
     words = [label for label in totals if not _NUMERAL.fullmatch(label)]
-    advice = "Convert it to numbers, or to a categorical type if these are levels."
     in_words = sum(map(totals.__getitem__, words))
     if words and is_mostly_numbers(
         (sum(totals.values()) - in_words, in_words), (len(totals) - len(words), len(words))
     ):
-        raise ValueError(f"Column {name!r} holds numbers as text, and also {min(words)!r}. {advice}")
-    if not words and (len(totals) > _MOST_CODES or not all(label.strip("+- ").isdigit() for label in totals)):
-        raise ValueError(f"Column {name!r} holds numbers as text, such as {max(totals)!r}. {advice}")
+        raise ValueError(f"Column {name!r} holds numbers as text, and also {min(words)!r}. {_ADVICE}")
+
+
+def _refuse_numerals(totals: dict[str, float], name: str) -> None:
+    refuse_stray_words(totals, name)
+    are_codes = len(totals) <= _MOST_CODES and all(label.strip("+- ").isdigit() for label in totals)
+    if not are_codes and all(map(_NUMERAL.fullmatch, totals)):
+        raise ValueError(f"Column {name!r} holds numbers as text, such as {max(totals)!r}. {_ADVICE}")
 
 
 def as_text(column: Column) -> Column:
@@ -69,6 +76,13 @@ def as_text(column: Column) -> Column:
 def place_levels(column: Column, levels: list[str]) -> Indices:
     """Each row's place among the levels, with −1 for a gap and −2 for any other label."""
     places = {level: place for place, level in enumerate(levels)}
-    # Booleans arrive as numbers.
-    places = {code: places[word] for code, word in (("0", "False"), ("1", "True")) if word in places} | places
-    return np.array([*(places.get(label, -2) for label in column.labels), -1], dtype=np.intp)[column.values]
+    by_value = {_value_of(level): place for level, place in places.items()}
+    by_value = by_value if len(by_value) == len(places) else {}
+    found = [places.get(label, by_value.get(_value_of(label), -2)) for label in column.labels]
+    return np.array([*found, -1], dtype=np.intp)[column.values]
+
+
+def _value_of(label: str) -> Decimal | str:
+    """A number is the same level however it is written, and booleans may arrive as numbers."""
+    label = {"false": "0", "true": "1"}.get(label.lower(), label)
+    return Decimal(label) if re.fullmatch(r"[-+]?[0-9]+(\.[0-9]*)?", label) else label

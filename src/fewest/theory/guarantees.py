@@ -104,6 +104,8 @@ def guarantee_on(classifier: Any, encoding: Encoding, matrix: Any, y: Any, delta
     classes, labels = np.asarray(classifier.classes_), read_labels(y, matrix.shape[0])
     if unknown := set(labels.tolist()) - set(classes.tolist()):
         raise ValueError(f"y has the label {unknown.pop()!r}, which is not among the classifier's classes.")
+    if encoding.levels and not encoding.implied:
+        raise ConditionError("The guarantee covers text columns only in a model with an intercept.")
     coefs = np.asarray(classifier.coef_, dtype=np.float64)
     intercepts = np.zeros(len(coefs)) + classifier.intercept_
     if len(coefs) > 1:
