@@ -289,6 +289,17 @@ def test_gaps_in_matrices(form):
     assert np.isnan(given.sum())
 
 
+def test_polars_frame_of_mixed_numbers():
+    frame = pl.DataFrame(
+        {"a": [2**30 + 1, None, 5], "b": pl.Series([0.5, 1, 2], dtype=pl.Float32), "c": [1.5, 0, 1]}
+    )
+    model, expected = (
+        fewest.Lasso(missing="impute").fit(frame, [1, 2, 3]),
+        [[2**30 + 1, 0.5, 1.5], [2**29 + 3, 1, 0], [5, 2, 1]],
+    )
+    assert model.encode(frame).tolist() == expected
+
+
 def test_arrow_table_of_floats():
     table = pa.table({"a": [1.0, None, 4, 3], "b": [0.0, 1, 0, 2]})
     model = fewest.BestSubsetRegressor(2, missing="impute").fit(table, [1, 2, 3, 4])

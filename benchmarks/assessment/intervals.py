@@ -77,7 +77,7 @@ def heavy_tails(kind, n, seed):
 
 def dependent(kind, degree, seed, n=400, p=30):
     """Rows and errors that share half their variance within groups, or that follow AR(1) in time."""
-    rng, groups = np.random.default_rng(seed), np.arange(n) // int(max(degree, 1))
+    rng, groups = np.random.default_rng(seed), np.arange(n) // max(int(degree), 1)
     values = rng.standard_normal((n, p + 1))
     if kind == "groups":
         values = (values + rng.standard_normal((n // degree, p + 1))[groups]) / np.sqrt(2)
