@@ -67,6 +67,7 @@ SAVED = {
     "trailing separators in rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "write.csv": TABLE.to_csv(quoting=csv.QUOTE_NONNUMERIC),
     "write.table": TABLE.to_csv(index_label=False, sep=" ", quoting=csv.QUOTE_NONNUMERIC),
+    "padded with zeros": CLEAN.replace("north", "north\0\0\0\0"),
     "aligned": TABLE.to_string(index=False),
     "identifiers": TABLE.assign(patient=[f"P{index}" for index in range(60)], notes=None).to_csv(index=False),
     "no target": CLEAN + "30,east,1,True,f,2021-01-01,x,5,\n30,east,1,True,f,2021-01-01,x,5,NA\n",
@@ -257,6 +258,14 @@ def test_na_is_a_level_beside_empty_cells_and_a_gap_in_files_from_r(tmp_path, ga
     arguments = fit(tmp_path, table.to_csv(index=False, na_rep=gap))
     assert list(run_json(*arguments)["coefficients"][1]) == levels
     assert "Gaps are filled" in run(*arguments).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("name", ["é", "µg", "°C", "Größe", "año", "€", "m²", "naïve – “x”"])
+def test_short_files_in_each_encoding(tmp_path, name, encoding):
+    for end in ("", "\n"):
+        content = f"{name},y\n1,2\n2,5\n4,6{end}".encode(encoding)
+        assert run_json(*fit(tmp_path, content))["features"] == [name]
 
 
 def test_genotypes_keep_their_case(tmp_path):

@@ -31,9 +31,7 @@ Data = Annotated[
     ),
 ]
 Json = Annotated[bool, option(None, "Print one JSON object.", "--json")]
-Report = Annotated[
-    Path | None, option("PAGE", "Write a page of HTML with the model, its assessment and its plots.")
-]
+Report = Annotated[Path | None, option("PAGE", "Write one page of HTML with the findings and their plots.")]
 Out = Annotated[Path | None, option("MODEL", "Save the model as JSON.")]
 Drop = Annotated[list[str] | None, option("COLUMNS", "Columns to leave out, separated by commas.")]
 TimeLimit = Annotated[

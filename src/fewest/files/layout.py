@@ -19,7 +19,7 @@ Source: TypeAlias = Path | bytes
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be"]
 _BLOCK = 1 << 20
 # The layout is judged from this many rows, or fewer if they hold this many cells.
 _HEAD_ROWS, _HEAD_CELLS = 200, 500_000
@@ -65,7 +65,9 @@ def as_utf8(source: Source, encoding: str | None) -> Source:
             sample = next((block for block in blocks if not block.isascii()), first)
         # A cut after a line's end can part the two bytes of a UTF-16 character.
         sample = sample.removesuffix(b"\n") if len(sample) % 2 else sample
-        found = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
+        # Almost any bytes can pass for UTF-16, but a table's separators and line ends give it zeros.
+        candidates = _NARROW + _WIDE * (sample.count(0) > sample.count(b"\n"))
+        found = charset_normalizer.from_bytes(sample, cp_isolation=candidates, threshold=10).best()
         encoding = "utf_8" if found is None else found.encoding
     is_utf8, has_mac_ends = encoding in ("utf_8", "utf-8"), b"\r" in first and b"\n" not in first
     if is_utf8 and not has_mac_ends and not first.startswith(BOM_UTF8):
