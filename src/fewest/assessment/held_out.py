@@ -46,6 +46,17 @@ class HeldOut:
     #: The least risk that any model can have.
     least: float
 
+    @property
+    def risk(self) -> float:
+        return float(self.weights @ self.losses)
+
+    @property
+    def train_risk(self) -> float:
+        return float(self.train_weights @ self.train_losses)
+
+    def count_draws(self, plan: Plan) -> int:
+        return len(np.unique(plan.units[self.rows]))
+
 
 def share_weights(plan: Plan, weights: Floats) -> tuple[Indices, Indices, Floats]:
     """The first three fields of `HeldOut`."""

@@ -17,17 +17,17 @@ from fewest.assessment.splits import Plan
 
 # The skewness of a squared Gaussian, rounded up, and the most that heavier tails may multiply its allowance.
 _USUAL_SKEW, _MOST_FOR_TAILS = 3.0, 6.0
-_FEW_DRAWS = 10
+FEW_DRAWS = 10
 
 
 def risk_interval(held: HeldOut, plan: Plan, delta: float) -> tuple[float, float]:
-    risk, train_risk = float(held.weights @ held.losses), float(held.train_weights @ held.train_losses)
+    risk, train_risk = held.risk, held.train_risk
     below, above = margins(held.losses, held.weights, plan.units[held.rows], delta, ordered=plan.ordered)
     # Fitting flatters a model, so its true risk is not below the training risk, but for noise.
     noise = margins(held.train_losses, held.train_weights, plan.units, delta, ordered=False)[0]
     flattered = min(risk, train_risk) - max(below, noise)
     lower = max(risk - below - _widening(delta) * held.instability, flattered, held.least)
-    if held.least == 0 and risk > 0 and len(np.unique(plan.units[held.rows])) < _FEW_DRAWS:
+    if held.least == 0 and risk > 0 and held.count_draws(plan) < FEW_DRAWS:
         # So few draws cannot show their skewness, and a positive mean errs by a factor.
         above *= 1 + above / risk
     return lower, risk + above + math.sqrt(above) * math.sqrt(held.instability)

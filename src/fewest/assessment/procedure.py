@@ -36,8 +36,8 @@ def assess(
     Parameters
     ----------
     cv : a number of random folds, a scikit-learn splitter, or a list of (train, test) rows. The default is
-        ten
-        folds, drawn up to three times for a small table, or forward splits if X has a pandas index of dates.
+        ten folds, drawn up to three times for a small table, or forward splits if X has a pandas index of
+        dates.
     delta : the chance that the interval, or the guarantee, may be wrong.
     row_groups : a label for each row. Rows that share one are held out together, and count as one draw.
     random_state : the seed of the folds.
@@ -71,7 +71,7 @@ def assess(
     guarantee: ErrorGuarantee | None = None
     refusal = None
     if rows is None:
-        metrics = {"log_likelihood": -float(held.weights @ held.losses)}
+        metrics = {"log_likelihood": -held.risk}
     else:
         metrics = linear_scores(rows, trials, held, share_weights(plan, data.counts)[2])
         if rows.loss.classifies:
@@ -85,8 +85,8 @@ def assess(
     return Assessment(
         model=model,
         loss="Gaussian" if rows is None else rows.loss.name,
-        train_risk=float(held.train_weights @ held.train_losses),
-        risk=float(held.weights @ held.losses),
+        train_risk=held.train_risk,
+        risk=held.risk,
         risk_interval=risk_interval(held, plan, delta),
         baseline_risk=float(held.weights @ held.baseline_losses),
         has_skill=beats_baseline(held, plan, delta),
@@ -101,7 +101,7 @@ def assess(
         resample_risks=np.bincount(held.resamples, held.weights * held.losses)
         / np.bincount(held.resamples, held.weights),
         n_rows=int(np.count_nonzero(data.counts)),
-        n_draws=len(np.unique(plan.units[held.rows])),
+        n_draws=held.count_draws(plan),
         n_stopped=sum(one.status == "stopped" for one in trials),
         method=plan.description,
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewest._arrays import Floats
 from fewest._checks import new_axes
+from fewest.assessment.interval import FEW_DRAWS
 from fewest.assessment.stand_ins import StandIn
 from fewest.documents import Displayed, Document, format_number, label_rows
 from fewest.theory import ErrorGuarantee
@@ -142,7 +143,7 @@ class Assessment(Displayed):
                 "The model changes much from one resample to the next, which widens the interval. "
                 "More rows, or a simpler model, would steady it."
             )
-        if self.n_draws < 10:
+        if self.n_draws < FEW_DRAWS:
             notes.append(
                 f"Only {self.n_draws} independent rows, groups or stretches of time were tested, so "
                 "the interval is rough."

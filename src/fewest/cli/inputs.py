@@ -11,12 +11,11 @@ import polars as pl
 from fewest._arrays import Array
 from fewest.cli.options import Reading, Roles
 from fewest.files import Request, Table, match_name, read_file
-from fewest.files.table import list_names
+from fewest.files.table import TEXT_TYPES, list_names
 from fewest.tables import Named
 from fewest.tables.levels import is_identifier, refuse_stray_words
 
 Notify = Callable[[str], None]
-_TEXT = (pl.String, pl.Categorical, pl.Enum)
 _GAP_LABELS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "?", "."]
 
 
@@ -130,7 +129,7 @@ def complete_column(table: Table, name: str, *, numeric: bool = True) -> Array:
         column.cast(pl.Float64)
         if numeric
         else column.rank("dense")
-        if column.dtype not in _TEXT
+        if column.dtype not in TEXT_TYPES
         else column.cast(pl.String).rank("dense")
     ).to_numpy()
 
@@ -145,7 +144,7 @@ def report_gaps(table: Table, names: list[str], notify: Notify) -> None:
 def _drop_unlabelled(table: Table, outcome: list[str], declared: list[str], notify: Notify) -> None:
     for name in outcome:
         column = table.column(name)
-        may_hide_gaps = column.dtype in _TEXT and name not in declared
+        may_hide_gaps = column.dtype in TEXT_TYPES and name not in declared
         if may_hide_gaps and (doubtful := column.cast(pl.String).is_in(_GAP_LABELS).fill_null(False)).any():
             advice = (
                 ". If that is a gap, give --missing with it. If it is a class, give --categorical with "
@@ -167,7 +166,7 @@ def _usable(table: Table, names: list[str], named: set[str], notify: Notify, *, 
     usable, levels = [], []
     for name in names:
         column = table.columns[name]
-        n_known, is_text = len(column) - column.null_count(), column.dtype.base_type() in _TEXT
+        n_known, is_text = len(column) - column.null_count(), column.dtype.base_type() in TEXT_TYPES
         # Only Parquet leaves text unchecked.
         if column.dtype == pl.String and name not in named:
             refuse_stray_words(dict(column.drop_nulls().alias("label").value_counts().iter_rows()), name)
@@ -195,7 +194,10 @@ def _read_outcome(table: Table, names: list[str], *, survival: bool) -> Any:
         if len(names) > 2:
             raise ValueError("--event goes with one --target, the time.")
         events = table.columns[names[1]]
-        if events.dtype in _TEXT and set(events.cast(pl.String).str.to_lowercase().unique()) <= {"yes", "no"}:
+        if events.dtype in TEXT_TYPES and set(events.cast(pl.String).str.to_lowercase().unique()) <= {
+            "yes",
+            "no",
+        }:
             table.columns[names[1]] = events.cast(pl.String).str.to_lowercase() == "yes"
         if (odd := ~np.isin(complete_column(table, names[1]), (0, 1))).any():
             raise table.fault(names[1], odd, ", but an event is 1 or 0, true or false, or yes or no.")
@@ -203,7 +205,7 @@ def _read_outcome(table: Table, names: list[str], *, survival: bool) -> Any:
         columns = {name: complete_column(table, name) for name in names}
         return np.column_stack(list(columns.values())) if survival else pl.DataFrame(columns)
     column = table.columns[names[0]]
-    if column.dtype in _TEXT or column.dtype == pl.Boolean:
+    if column.dtype in TEXT_TYPES or column.dtype == pl.Boolean:
         return column.to_numpy() if column.dtype == pl.Boolean else column.cast(pl.String).to_numpy()
     values = complete_column(table, names[0])
     return values.astype(np.int64) if np.abs(values).max() < 2**53 and not (values % 1).any() else values

@@ -34,7 +34,7 @@ _PENALTIES: dict[str, Any] = {
 _FILES = {"groups": "groups", "graph": "graph", "tree": "parents", "matrix": "matrix"}
 _ARGUMENTS = _FILES | {name: name for name in ("k", "alpha", "l1_ratio", "gamma", "theta", "q")}
 _REWEIGHTED = ("lasso", "elastic-net", "group", "fused", "generalized", "tree")
-_CLASS_LOSSES = ("logistic", "hinge", "squared_hinge")
+_CLASS_LOSSES = tuple(kind.name for kind in estimators.SparseClassifier._losses)
 # The largest size tried for a tree or for segments.
 _LARGEST_PATTERN = 30
 

@@ -15,6 +15,7 @@ from fewest._checks import optional
 from fewest.documents import printable
 from fewest.estimators.summary import selected_terms
 from fewest.files.layout import NUMBER
+from fewest.files.table import TEXT_TYPES
 from fewest.writing import spare_data, write_text
 
 _NOT_TEXT = (".bz2", ".gz", ".npz", ".ods", ".parquet", ".xls", ".xlsx", ".xz", ".zip")
@@ -102,7 +103,7 @@ def write_csv(columns: list[tuple[str, Any]], path: Path | None) -> None:
     fields = []
     for place, (_, values) in enumerate(columns):
         field = pl.Series(str(place), values)
-        if field.dtype in (pl.String, pl.Categorical, pl.Enum):
+        if field.dtype in TEXT_TYPES:
             labels = field.cast(pl.String).drop_nulls().unique().to_list()
             field = field.cast(pl.String).replace(labels, list(map(as_text, labels)))
         fields.append(field)

@@ -91,16 +91,12 @@ def _on_own_columns(whole: Any) -> Any:
 def _gather(table: Table, names: list[str], model: Any) -> Any:
     """The file's columns of these names, under the model's names and with its spelling of levels."""
     encoding = model._encoding
-    if table.open_ended and (
-        absent := [
-            name
-            for name in names
-            if name not in set(table.matrix_names) and name[:1] == "x" and name[1:].isdigit()
-        ]
-    ):
+    present = dict.fromkeys(table.names if table.matrix is None else table.matrix_names)
+    absent = [name for name in names if name not in present and name[:1] == "x" and name[1:].isdigit()]
+    if table.open_ended and absent:
         table.matrix = sparse.hstack([table.matrix, sparse.csr_array((len(table.rows), len(absent)))], "csr")
         table.matrix_names = [*table.matrix_names, *absent]
-    present = dict.fromkeys(table.names if table.matrix is None else table.matrix_names)
+        present |= dict.fromkeys(absent)
     try:
         found = [match_name(name, present) for name in names]
     except ValueError as error:
@@ -124,5 +120,6 @@ def _respelt(cells: pl.Series, levels: list[str]) -> pl.Series:
     spellings: dict[str, str | None] = {"na": None} | {plain_level(level): level for level in levels}
     ambiguous = {word for word, count in Counter(map(plain_level, levels)).items() if count > 1}
     words = {label: plain_level(label) for label in set(cells.drop_nulls().unique()) - set(levels)}
-    known = {label: spellings[word] for label, word in words.items() if word in spellings.keys() - ambiguous}
+    clear = spellings.keys() - ambiguous
+    known = {label: spellings[word] for label, word in words.items() if word in clear}
     return cells.replace(known) if known else cells

@@ -12,7 +12,7 @@ from scipy import sparse
 from fewest._arrays import Floats, Mask
 from fewest.files.dates import read_dates, read_spans
 from fewest.files.numerals import Marks, read_numerals
-from fewest.files.table import GAP_WORDS, Request, Table, list_names, pick, plain_level
+from fewest.files.table import GAP_WORDS, TEXT_TYPES, Request, Table, list_names, pick, plain_level
 from fewest.tables.levels import is_mostly_numbers
 
 _BATCH = 2_000_000
@@ -65,7 +65,7 @@ def settle_gaps(table: Table, gaps: Collection[str]) -> None:
         .drop_nulls()
     )
     for name, column in table.columns.items():
-        is_text = bool(gaps) and column.dtype in (pl.String, pl.Categorical, pl.Enum)
+        is_text = bool(gaps) and column.dtype in TEXT_TYPES
         if is_text or (len(codes) and column.dtype.is_numeric()):
             marked = (
                 column.cast(pl.String).is_in(list(gaps))

@@ -14,6 +14,7 @@ from fewest._arrays import Indices, Mask
 
 #: Among numbers, dates and booleans, these mark a gap.
 GAP_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", ".", "-", "?", "\\n")
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
 
 def plain(name: str) -> str:

@@ -134,13 +134,9 @@ class Encoding:
         elif isinstance(table, Named):
             if self.kinds:
                 raise ValueError(f"{owner} was fitted to text or dates, which a matrix cannot hold.")
-            matrix = (
-                table.matrix
-                if places is None
-                else (sparse.csc_array(table.matrix) if sparse.issparse(table.matrix) else table.matrix)[
-                    :, places
-                ]
-            )
+            matrix = table.matrix
+            if places is not None:
+                matrix = (sparse.csc_array(matrix) if sparse.issparse(matrix) else matrix)[:, places]
         else:
             matrix = table
         named = (
@@ -210,10 +206,9 @@ class Encoding:
 
 
 def require_numbers(encoding: Encoding, purpose: str) -> None:
-    for index in encoding.levels:
-        raise ValueError(
-            f"{purpose} needs numbers, but {encoding.columns.describe(index)} holds text. Leave it out."
-        )
+    if encoding.levels:
+        column = encoding.columns.describe(next(iter(encoding.levels)))
+        raise ValueError(f"{purpose} needs numbers, but {column} holds text. Leave it out.")
 
 
 def read_numeric(X: Any, purpose: str) -> tuple[Any, Features]:

@@ -45,9 +45,7 @@ def restricted_smoothness(
     X: Any, size: int, *, loss: str = "squared", ridge: float = 0.0, standardize: bool = False
 ) -> Bracket:
     """L, the training risk's largest curvature along any direction with at most `size` features."""
-    largest, ridge, spectrum = _read(X, size, loss, ridge, standardize)
-    proved, searched, support = spectrum.extreme(1)
-    return Bracket(largest * proved + ridge, largest * searched + ridge, support)
+    return _Curvature(X, size, loss, ridge, standardize).largest()
 
 
 def restricted_convexity(
@@ -62,17 +60,7 @@ def restricted_convexity(
     """μ, the least such curvature. Under the logistic loss, that is over the models of length up to
     `radius`.
     """
-    largest, ridge, spectrum = _read(X, size, loss, ridge, standardize)
-    proved, searched, support = spectrum.extreme(-1)
-    if loss == "logistic":
-        if radius is None:
-            raise ValueError(
-                "The logistic loss flattens as the coefficients grow, so its convexity needs a radius."
-            )
-        reach = real_number("radius", radius) * row_lengths(spectrum.design)[0]
-        weights = expit(reach) * expit(-reach) / len(reach)
-        proved = SparseSpectrum(spectrum.design, weights, size).extreme(-1)[0]
-    return Bracket(proved + ridge, largest * searched + ridge, support)
+    return _Curvature(X, size, loss, ridge, standardize).least(radius)
 
 
 def restricted_condition_number(
@@ -85,8 +73,8 @@ def restricted_condition_number(
     radius: float | None = None,
 ) -> Bracket:
     """L / μ. `support` is that of the least curvature found."""
-    low = restricted_convexity(X, size, loss=loss, ridge=ridge, standardize=standardize, radius=radius)
-    high = restricted_smoothness(X, size, loss=loss, ridge=ridge, standardize=standardize)
+    curvature = _Curvature(X, size, loss, ridge, standardize)
+    low, high = curvature.least(radius), curvature.largest()
     proved, searched = (
         top / bottom if bottom else math.inf
         for top, bottom in ((high.proved, low.proved), (high.searched, low.searched))
@@ -94,13 +82,34 @@ def restricted_condition_number(
     return Bracket(proved, searched, low.support)
 
 
-def _read(
-    X: Any, size: int, loss: str, ridge: float, standardize: bool
-) -> tuple[float, float, SparseSpectrum]:
-    if not isinstance(loss, str) or loss not in _LARGEST_CURVATURE:
-        raise ValueError(f"loss must be 'squared' or 'logistic', got {loss!r}.")
-    design = view_table(X, standardize)
-    spectrum = SparseSpectrum(
-        design, np.full(design.n_rows, 1 / design.n_rows), whole_number("size", size, 1)
-    )
-    return _LARGEST_CURVATURE[loss], real_number("ridge", ridge), spectrum
+class _Curvature:
+    """Both ends come from one reading of the table."""
+
+    def __init__(self, X: Any, size: int, loss: str, ridge: float, standardize: bool) -> None:
+        if not isinstance(loss, str) or loss not in _LARGEST_CURVATURE:
+            raise ValueError(f"loss must be 'squared' or 'logistic', got {loss!r}.")
+        design = view_table(X, standardize)
+        self.size = whole_number("size", size, 1)
+        self.spectrum = SparseSpectrum(design, np.full(design.n_rows, 1 / design.n_rows), self.size)
+        self.loss, self.factor, self.ridge = loss, _LARGEST_CURVATURE[loss], real_number("ridge", ridge)
+
+    def largest(self) -> Bracket:
+        proved, searched, support = self.spectrum.extreme(1)
+        return Bracket(self.factor * proved + self.ridge, self.factor * searched + self.ridge, support)
+
+    def least(self, radius: float | None) -> Bracket:
+        flattest = self._flattest(radius) if self.loss == "logistic" else None
+        proved, searched, support = self.spectrum.extreme(-1)
+        if flattest is not None:
+            proved = flattest.extreme(-1)[0]
+        return Bracket(proved + self.ridge, self.factor * searched + self.ridge, support)
+
+    def _flattest(self, radius: float | None) -> SparseSpectrum:
+        """With each row at the least logistic curvature that a model in the ball can give it."""
+        if radius is None:
+            raise ValueError(
+                "The logistic loss flattens as the coefficients grow, so its convexity needs a radius."
+            )
+        design = self.spectrum.design
+        reach = real_number("radius", radius) * row_lengths(design)[0]
+        return SparseSpectrum(design, expit(reach) * expit(-reach) / len(reach), self.size)
