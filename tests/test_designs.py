@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from backends import BACKENDS
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fewest.designs import as_design
-from fewest.structures import Features
+from fewest.structures import Basis, Features
+from fewest.tables import Encoding
 
 
 def strided(X):
@@ -81,6 +83,12 @@ def check_contract(stored, X, center, scale):
     close(taken.multiply(coefs[:, :5]), coefs[:, :5] @ part.T)
     close(taken.correlate(vectors), vectors @ part)
 
+    close(design.part(features).correlate(vectors), vectors @ Z[:, features])
+    directions = sparse.csc_array((rng.random((p, 3)) < 0.3) * rng.standard_normal((p, 3)) + np.eye(p, 3, -4))
+    combined = design.combine(Basis.of_matrix(directions), weights)
+    close(combined.columns(np.arange(3)), (Z @ directions).T)
+    close(combined.norms, weights @ (Z @ directions) ** 2)
+
     normalized, factors = design.normalized()
     close(normalized.columns(features), (Z * factors)[:, features].T)
     close(weights @ (Z * factors) ** 2, normalized.norms)
@@ -99,6 +107,21 @@ def small_integers(shape):
 def test_small(storage, center, scale):
     X = small_integers((41, 12))
     check_contract(STORAGES[storage](X), X, center, scale)
+
+
+@pytest.mark.parametrize("room", [0, 1 << 20], ids=["working sets stay away", "working sets come here"])
+@pytest.mark.parametrize(
+    ("center", "scale", "shift"), [(False, False, 0), (False, True, 0), (True, True, 0), (True, False, 1e9)]
+)
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_partitioned(backend, center, scale, shift, room, tiny_blocks, tmp_path):
+    X = small_integers((41, 12))
+    X[:, 3] += shift
+    tiny_blocks(block=640, room=room)
+    table = Encoding.open(BACKENDS[backend](X, tmp_path))[0]
+    matrix = Encoding.learn(table, np.ones(41), impute=False)[1]
+    assert len(matrix.row_parts) * len(matrix.column_parts) > 1
+    check_contract(matrix, X, center, scale)
 
 
 @pytest.mark.parametrize("shape", [(301, 15_000), (90_001, 50)])

@@ -54,18 +54,22 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def optional(module: str, name: str) -> Any:
+def optional(module: str, name: str, extra: str) -> Any:
     """Import a library that is installed only with an extra."""
     try:
         return import_module(module)
     except ImportError as error:
-        raise ImportError(f"This needs {name}: pip install {name.lower()}") from error
+        raise ImportError(
+            f"This needs {name}, which comes with the extra '{extra}'. In the clone: pip install '.[{extra}]'"
+        ) from error
 
 
 def new_axes(axes: Any, **figure: Any) -> Any:
     """The caller's Matplotlib axes, or those of a new figure."""
     if axes is None:
-        return optional("matplotlib.pyplot", "Matplotlib").subplots(layout="constrained", **figure)[1]
+        return optional("matplotlib.pyplot", "Matplotlib", "plots").subplots(layout="constrained", **figure)[
+            1
+        ]
     return axes
 
 

@@ -42,7 +42,7 @@ def largest_size(problem: Problem) -> int:
     if n <= 2:
         return 0
     # However large the weights, more features than rows add nothing.
-    most = min(int(n) - 2 - len(problem.keep), problem.design.n_rows, n_choices(problem))
+    most = min(int(n) - 2 - len(problem.keep), problem.rows.count, n_choices(problem))
     return max(0, min(int(n / math.log(n)), most))
 
 
@@ -76,7 +76,7 @@ class Criterion:
         #: The deviance of an exact fit.
         self.perfect = rows.loss.deviance(100 * problem.null.resolution, rows.effective_size, rows.width)
         # Where there are features enough to fit noise exactly, only small models may be chosen.
-        wide = 2 * np.count_nonzero(problem.design.norms) > min(rows.effective_size, problem.design.n_rows)
+        wide = 2 * np.count_nonzero(problem.design.norms) > min(rows.effective_size, problem.rows.count)
         self._largest = largest_size(problem) if wide else math.inf
 
     def of_subset(self, solution: Solution) -> float:

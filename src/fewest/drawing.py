@@ -21,7 +21,7 @@ _MOST_SPACED = 1200
 
 
 def draw_network(precision: Any, names: list[str], axes: Any, groups: list[Any] | None, most: int) -> Any:
-    axes, matplotlib = new_axes(axes, figsize=(9, 5.5)), optional("matplotlib", "Matplotlib")
+    axes, matplotlib = new_axes(axes, figsize=(9, 5.5)), optional("matplotlib", "Matplotlib", "plots")
     sources, targets, values = strongest_first(precision)
     n_edges, (sources, targets, values) = len(values), (part[:most] for part in (sources, targets, values))
     shown = (
@@ -70,7 +70,7 @@ def draw_network(precision: Any, names: list[str], axes: Any, groups: list[Any] 
 
 def _lay_out(count: int, ends: Any, sizes: Floats) -> Floats:
     """Each component gets a square in proportion to its size, on shelves with the largest first."""
-    networkx = optional("networkx", "NetworkX")
+    networkx = optional("networkx", "NetworkX", "plots")
     graph = networkx.empty_graph(count)
     graph.add_weighted_edges_from(zip(*ends.T.tolist(), sizes.tolist(), strict=True))
     components = sorted(map(sorted, networkx.connected_components(graph)), key=len, reverse=True)

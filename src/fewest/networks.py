@@ -41,7 +41,7 @@ def edge_table(precision: Any, names: list[str], library: str) -> Any:
 
 
 def as_networkx(precision: Any, names: list[Any]) -> Any:
-    graph = optional("networkx", "NetworkX").Graph()
+    graph = optional("networkx", "NetworkX", "plots").Graph()
     graph.add_nodes_from(names)
     graph.add_edges_from(
         (

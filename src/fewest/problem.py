@@ -97,6 +97,12 @@ class Rows:
     #: The sample size in criteria. Unlike sample weights, class weights add no information.
     effective_size: float
     offset: Floats | None = None
+    #: If these rows are a summary, how many they stand for.
+    summarises: int = 0
+
+    @property
+    def count(self) -> int:
+        return self.summarises or len(self.weights)
 
     def derivatives(self, predictor: Floats) -> tuple[Floats, Floats, Floats]:
         """Each row's unweighted loss, slope and curvature, at a predictor that lacks the offset."""

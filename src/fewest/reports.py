@@ -101,7 +101,7 @@ def _model_figures(model: Any, path: Any) -> Iterator[str]:
 
 def _figure(draw: Callable[[Any], Any], height: float, caption: str) -> str:
     figure, picture = (
-        optional("matplotlib.figure", "Matplotlib").Figure((8, height), layout="constrained"),
+        optional("matplotlib.figure", "Matplotlib", "plots").Figure((8, height), layout="constrained"),
         io.BytesIO(),
     )
     draw(figure.subplots())

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from fewest.paths import Path, read_grid
 from fewest.penalties import TopK
 from fewest.penalties.own import Own as OwnPenalty
 from fewest.penalties.separable import Separable
-from fewest.problem import Certificate, Problem, Solution
+from fewest.problem import Certificate, Problem, Rows, Solution
 from fewest.solvers.base import Settings, Solver
 from fewest.solvers.refit import refit_on
 from fewest.solvers.separation import is_separated
@@ -63,6 +64,9 @@ class Task:
     box: Box | None
     #: Under `Adaptive`, the factor on each feature's term.
     factors: Floats | None
+    #: The caller's rows. The problem may have a summary of them, with X and y measured from `origins`.
+    rows: Rows
+    origins: tuple[Any, Any] = (0.0, 0.0)
 
     #: How often a selector may extend the default grid of α by a third.
     extensions: ClassVar[int] = 6
@@ -71,6 +75,11 @@ class Task:
     def features(self) -> Features:
         """The design's columns."""
         return self.encoding.terms
+
+    @cached_property
+    def center(self) -> Floats:
+        """The point, in the caller's units, at which a solution's intercept is its predictor."""
+        return np.asarray(self.problem.design.center + self.origins[0])
 
     @property
     def strength(self) -> str:
@@ -183,8 +192,9 @@ class Task:
             coefs = coefs.clip(self.box.lower[features], self.box.upper[features])
         intercepts = np.array([solution.intercept for solution in solutions]).reshape(-1, width)
         if self.problem.fit_intercept:
+            intercepts = intercepts + self.origins[1]
             owners = np.arange(len(solutions)).repeat([len(solution.features) for solution in solutions])
-            for output, shifts in enumerate(coefs * design.center[features]):
+            for output, shifts in enumerate(coefs * self.center[features]):
                 intercepts[:, output] -= np.bincount(owners, shifts, len(solutions))
             if self.problem.rows.loss.coupled:
                 intercepts -= intercepts.mean(axis=1, keepdims=True)

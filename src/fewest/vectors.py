@@ -7,6 +7,16 @@ from sklearn.utils import column_or_1d
 
 from fewest._arrays import Array, Floats, Mask
 from fewest._checks import is_missing
+from fewest.partitioned.hosting import library_of, to_host
+
+
+def fetched(values: Any) -> Any:
+    """In this process's memory, if they were on a device, on a cluster or in a lazy frame."""
+    if library_of(values) == "dask":
+        return values.compute()
+    if library_of(values) == "polars" and hasattr(values, "collect"):
+        return frame.to_series() if (frame := values.collect()).width == 1 else frame
+    return values[...] if library_of(values) == "zarr" else to_host(values)
 
 
 def read_vector(name: str, values: Any, n_rows: int) -> Array:
@@ -14,7 +24,7 @@ def read_vector(name: str, values: Any, n_rows: int) -> Array:
         raise ValueError(f"This estimator requires {name} to be passed, but the target {name} is None.")
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         raise ValueError(f"{name} is masked in row {values.mask.argmax()}.")
-    vector = np.asarray(values)
+    vector = np.asarray(fetched(values))
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = column_or_1d(vector, warn=name == "y")
     if vector.shape != (n_rows,):
@@ -76,7 +86,7 @@ def read_labels(y: Any, n_rows: int, name: str = "y") -> Array:
 
 def read_outputs(name: str, values: Any, n_rows: int) -> Floats:
     """Numbers of shape (n,), or from a table with several columns, (columns, n)."""
-    table = np.asanyarray(values)
+    table = np.asanyarray(values := fetched(values))
     if table.ndim != 2 or table.shape[1] < 2:
         return read_numbers(name, values, n_rows)
     return np.array(
@@ -94,7 +104,7 @@ def read_offset(offset: Any, shape: tuple[int, ...], *, shared: bool) -> Floats:
 
 def read_survival(y: Any, n_rows: int) -> tuple[Floats, Mask]:
     """Each row's time and whether it ended in the event, from two columns or scikit-survival's records."""
-    table = np.asarray(y)
+    table = np.asarray(fetched(y))
     if table.dtype.names is not None and len(table.dtype.names) == 2:
         events, times = (table[name] for name in table.dtype.names)
         if times.dtype == bool or (events.dtype != bool and np.isin(times, (0, 1)).all()):

@@ -26,7 +26,7 @@ def run_graph(
         edges, out = out, None
     check_outputs([path], table=edges, model=out, page=report)
     if report is not None:
-        optional("networkx", "NetworkX")
+        optional("networkx", "NetworkX", "plots")
     notify = Notices()
     inputs = read_inputs(path, roles, reading, notify, supervised=False)
     options = options | {"alpha": alpha or 0.0, "missing": "impute"}

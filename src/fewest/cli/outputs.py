@@ -50,7 +50,7 @@ def check_outputs(
     if table is not None and table.suffix.lower() in _NOT_TEXT:
         raise ValueError(f"Tables are written as text, so {table.name} should end in .csv or .tsv.")
     if page is not None:
-        optional("matplotlib", "Matplotlib")
+        optional("matplotlib", "Matplotlib", "plots")
 
 
 def print_json(value: Any) -> None:

@@ -14,6 +14,7 @@ from fewest.covariance.correlations import Correlations
 from fewest.covariance.problem import Estimate
 from fewest.covariance.ranks import Margins
 from fewest.designs import as_design
+from fewest.partitioned import Partitioned
 from fewest.structures import Features
 
 
@@ -32,6 +33,8 @@ class Units:
     ) -> tuple["Units", Correlations]:
         """A constant column gets no correlation with any other."""
         weights, margins = counts / counts.sum(), None
+        if by_rank and isinstance(matrix, Partitioned):
+            matrix = matrix.in_memory("covariance='rank'")
         design = as_design(matrix, weights, weights, features, center=True, scale=True)[0]
         if by_rank:
             margins = Margins.measure(design.matrix, weights)
@@ -87,9 +90,10 @@ class Units:
 
     def _blocks(self, matrix: Any, rows: Indices, roots: Floats) -> Iterator[Floats]:
         matrix = sparse.csr_array(matrix) if sparse.issparse(matrix) else matrix
-        step = max(64, (1 << 21) // len(self.center))
+        step = max(64, (1 << (24 if isinstance(matrix, Partitioned) else 21)) // len(self.center))
         for top in range(0, len(rows), step):
-            block = matrix[rows[top : top + step]]
+            own = rows[top : top + step]
+            block: Any = matrix.rows(own) if isinstance(matrix, Partitioned) else matrix[own]
             block = block.toarray() if sparse.issparse(block) else block
             block = block if self.margins is None else self.margins.scores(block)
             yield (block - self.center) / self.spreads * roots[top : top + step, None]

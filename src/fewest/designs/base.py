@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fewest._arrays import Array, Floats, Indices, Mask
+from fewest.partitioned import Partitioned
+from fewest.partitioned.hosting import as_dense
 from fewest.structures import Basis, Features
 
 
@@ -21,6 +23,14 @@ class Packed(NamedTuple):
     center: Floats
 
 
+class View(NamedTuple):
+    """The centring and scaling of some columns, as `Design` describes."""
+
+    center: Floats
+    inverse_scale: Floats
+    norms: Floats
+
+
 class Design(ABC):
     """The matrix Z whose column j is (X[:, j] − center[j]) · inverse_scale[j], never formed whole.
 
@@ -31,6 +41,8 @@ class Design(ABC):
 
     #: Whether a few columns cost less than a product with them all.
     stored = True
+    #: Whether X is in this process's memory. If not, a pass is dear, and so is gathering columns.
+    in_memory = True
 
     def __init__(self, matrix: Any, center: Floats, inverse_scale: Floats, norms: Floats) -> None:
         self.matrix = matrix
@@ -134,6 +146,10 @@ class Design(ABC):
         """For each column, from a glance, a small difference between two of its values, or else 0 or ∞."""
         return np.zeros(self.n_features)
 
+    def part(self, features: Indices) -> "Design":
+        """Some columns, for a product or two."""
+        return self.take(features)
+
     def span(self, start: int, stop: int) -> Self:
         """A range of columns."""
         if stop - start == self.n_features:
@@ -167,18 +183,9 @@ class StoredDesign(Design):
         matrix = cls._adopt(matrix)
         # Measuring from a value in the column avoids cancellation, and makes a constant column exactly 0.
         shift = cls._row(matrix, int(weights.argmax()))
-        sums, squares, products = cls._moments(matrix, weights, probe, shift)
-        if (bad := _first_bad_column(shift, sums, squares)) is not None:
-            raise bad_column_error(matrix, bad, features)
-        mean, variance = shift + sums, np.maximum(squares - sums * sums, 0.0)
-        norms = variance if center else variance + mean * mean
-        inverse_scale = (norms > 0) * 1.0
-        if scale:
-            inverse_scale /= np.sqrt(variance + (variance == 0))
-            norms = norms * inverse_scale * inverse_scale
-        products -= (sums if center else -shift) * probe.sum()
-        products *= inverse_scale
-        return cls(matrix, mean if center else np.zeros(len(mean)), inverse_scale, norms), products
+        moments = cls._moments(matrix, weights, probe, shift)
+        view, products = measured(matrix, shift, moments, probe, features, center=center, scale=scale)
+        return cls(matrix, *view), products
 
     @staticmethod
     @abstractmethod
@@ -195,7 +202,32 @@ class StoredDesign(Design):
         """For D = matrix − shift, the rows weights · D, weights · D² and probe · D."""
 
 
-def _first_bad_column(shift: Floats, sums: Floats, squares: Floats) -> int | None:
+def measured(
+    matrix: Any,
+    shift: Floats,
+    moments: Floats,
+    probe: Floats,
+    features: Features,
+    *,
+    center: bool,
+    scale: bool,
+) -> tuple[View, Floats]:
+    """The view and `probe` · Z, from the result of `StoredDesign._moments`."""
+    sums, squares, products = moments
+    if (bad := first_bad_column(shift, sums, squares)) is not None:
+        raise bad_column_error(matrix, bad, features)
+    mean, variance = shift + sums, np.maximum(squares - sums * sums, 0.0)
+    norms = variance if center else variance + mean * mean
+    inverse_scale = (norms > 0) * 1.0
+    if scale:
+        inverse_scale /= np.sqrt(variance + (variance == 0))
+        norms = norms * inverse_scale * inverse_scale
+    products -= (sums if center else -shift) * probe.sum()
+    products *= inverse_scale
+    return View(mean if center else np.zeros(len(mean)), inverse_scale, norms), products
+
+
+def first_bad_column(shift: Floats, sums: Floats, squares: Floats) -> int | None:
     """A column that holds NaN or infinity, or whose squares leave the range of float64."""
     if squares.min() > 1e-280 and squares.max() < 1e280 and np.abs(shift).max() < 1e140:
         return None
@@ -203,9 +235,16 @@ def _first_bad_column(shift: Floats, sums: Floats, squares: Floats) -> int | Non
     return None if good.all() else int(np.argmin(good))
 
 
+def columns_of(matrix: Any, columns: Indices) -> Any:
+    """A few of X's own columns, in memory."""
+    if isinstance(matrix, Partitioned):
+        return matrix.select(columns).collect() if len(columns) else np.empty((matrix.shape[0], 0))
+    return matrix[:, columns]
+
+
 def bad_column_error(matrix: Any, index: int, features: Features) -> ValueError:
-    values, column = matrix[:, [index]], features.describe(index)
-    values = (values if isinstance(values, np.ndarray) else values.toarray())[:, 0]
+    values, column = columns_of(matrix, np.array([index])), features.describe(index)
+    values = as_dense(values)[:, 0]
     rows = np.flatnonzero(~np.isfinite(values))
     if len(rows):
         kind = "NaN" if np.isnan(values[rows[0]]) else "infinity"

@@ -1,6 +1,6 @@
 """A NumPy array of any order and numeric type, read in place."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial, reduce
 from itertools import pairwise
 from operator import iadd
@@ -153,20 +153,7 @@ class DenseDesign(StoredDesign):
         return self._gather(features, np.empty((len(features), self.n_rows)))
 
     def take(self, features: Indices, *, intercept: bool = False, grown: Design | None = None) -> Design:
-        width, known = intercept + len(features), 0
-        if isinstance(grown, DenseDesign):
-            storage, known = grown._storage, grown.n_features
-            if len(storage) < width:
-                storage = np.empty((min(2 * width, intercept + self.n_features), self.n_rows))
-                storage[:known] = grown.matrix.T
-        else:
-            storage = np.empty((width, self.n_rows))
-        storage[known:intercept] = 1.0
-        known = max(known, intercept)
-        self._gather(features[known - intercept :], storage[known:width])
-        norms = np.ones(width)
-        norms[intercept:] = self.norms[features]
-        return DenseDesign.holding(storage, norms)
+        return gathered(self._gather, self, features, intercept, grown)
 
     @classmethod
     def holding(cls, storage: Floats, norms: Floats) -> "DenseDesign":
@@ -263,6 +250,30 @@ class DenseDesign(StoredDesign):
                 if self._far_from_zero:
                     tile -= self.center[columns]
                 yield rows, columns, tile
+
+
+def gathered(
+    gather: Callable[[Indices, Floats], Floats],
+    design: Design,
+    features: Indices,
+    intercept: bool,
+    grown: Design | None,
+) -> DenseDesign:
+    """`Design.take`, given a function that writes columns into the rows of an array."""
+    width, known = intercept + len(features), 0
+    if isinstance(grown, DenseDesign):
+        storage, known = grown._storage, grown.n_features
+        if len(storage) < width:
+            storage = np.empty((min(2 * width, intercept + design.n_features), design.n_rows))
+            storage[:known] = grown.matrix.T
+    else:
+        storage = np.empty((width, design.n_rows))
+    storage[known:intercept] = 1.0
+    known = max(known, intercept)
+    gather(features[known - intercept :], storage[known:width])
+    norms = np.ones(width)
+    norms[intercept:] = design.norms[features]
+    return DenseDesign.holding(storage, norms)
 
 
 def _product(vectors: Floats, matrix: Array) -> Floats:

@@ -9,11 +9,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from fewest._arrays import NOTHING, Array, Floats, used_columns
+from fewest._arrays import NOTHING, Array, Floats, Indices, used_columns
 from fewest._checks import flag, real_number
 from fewest.designs import as_design
+from fewest.designs.summary import Summary
 from fewest.documents import Displayed, Document
 from fewest.estimators.columns import ColumnSelector
+from fewest.estimators.condensing import is_worth_summarising, stand_in_rows, summarise
 from fewest.estimators.data import Data
 from fewest.estimators.pictures import draw_coefficients
 from fewest.estimators.summary import describe_linear
@@ -215,37 +217,47 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
         ), levels
 
     def _task(self, data: Data, settings: Settings) -> Task:
-        rows, levels = self._rows(data)
-        (penalty, open_size), features = self._penalty_for(data, settings), data.features
-        columns = data.encoding.columns
+        (rows, levels), (penalty, open_size) = self._rows(data), self._penalty_for(data, settings)
+        if open_size or self._has_automatic_ridge:
+            require_counts(data.counts)
+        summary = None
+        if is_worth_summarising(data.matrix, rows, penalty):
+            summary = summarise(data, rows)
+        return self._task_on(
+            summary or data.matrix, data.encoding, rows, levels, (penalty, open_size), settings
+        )
+
+    def _task_on(
+        self,
+        matrix: Any,
+        encoding: Encoding,
+        given: Rows,
+        levels: Array | None,
+        choice: tuple[Penalty, bool],
+        settings: Settings,
+    ) -> Task:
+        """`matrix` may be a `Summary`, which then stands for the rows."""
+        (penalty, open_size), features, columns = choice, encoding.terms, encoding.columns
+        rows, origins = given, (0.0, 0.0)
+        if isinstance(matrix, Summary):
+            matrix, rows, origins = stand_in_rows(matrix, given, centred=self._is_centred)
         box = Box.parse(self.bounds, columns)
         centre = self._is_centred
         fit_intercept, standardize = (
             centre and not isinstance(rows.loss, Cox),
             flag("standardize", self.standardize),
         )
-        automatic_ridge = isinstance(self.ridge, str) and self.ridge == "auto"
-        if open_size or automatic_ridge:
-            require_counts(data.counts)
-        ridge = 1 / rows.sample_size if automatic_ridge else real_number("ridge", self.ridge)
-        keep = NOTHING if self.keep is None else columns.locate(self.keep, "keep")
-        if columns.sizes is not None and not penalty.joins_levels:
-            keep = np.union1d(keep, (columns.sizes > 1).nonzero()[0])
-        penalty = penalty.bind(Features(columns.count, columns.names, rows.width, columns.sizes), keep)
+        ridge, (penalty, keep) = self._ridge(rows.sample_size), self._bind(penalty, columns, rows.width)
         null = rows.null_model(fit_intercept)
         slopes = null.slope * rows.weights
         probe = slopes if rows.width == 1 else slopes[0]
-        design, gradient = as_design(
-            data.matrix, rows.weights, probe, features, center=centre, scale=standardize
-        )
+        design, gradient = as_design(matrix, rows.weights, probe, features, center=centre, scale=standardize)
         if rows.loss.fades or rows.loss.classifies:
             design.refuse_outliers(rows.weights, _WILDEST, features)
         gradient = gradient if rows.width == 1 else design.correlate(slopes)
         scaled = box and box.scaled(design.inverse_scale)
         problem, factors = (
-            Problem(
-                design, rows, penalty, ridge, columns.spread(keep), fit_intercept, null, gradient, scaled
-            ),
+            Problem(design, rows, penalty, ridge, keep, fit_intercept, null, gradient, scaled),
             None,
         )
         solver = choose_solver(self.solver, self._loss(), problem)
@@ -257,13 +269,31 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
             problem,
             solver,
             settings,
-            data.encoding,
+            encoding,
             levels,
             open_size,
             flag("refit", self.refit),
             box,
             factors,
+            given,
+            origins,
         )
+
+    @property
+    def _has_automatic_ridge(self) -> bool:
+        return isinstance(self.ridge, str) and self.ridge == "auto"
+
+    def _ridge(self, sample_size: float) -> float:
+        return 1 / sample_size if self._has_automatic_ridge else real_number("ridge", self.ridge)
+
+    def _bind(self, penalty: Penalty, columns: Features, width: int) -> tuple[Penalty, Indices]:
+        """The penalty on the matrix's columns, and those of them that it leaves free."""
+        keep = NOTHING if self.keep is None else columns.locate(self.keep, "keep")
+        if columns.sizes is not None and not penalty.joins_levels:
+            keep = np.union1d(keep, (columns.sizes > 1).nonzero()[0])
+        return penalty.bind(
+            Features(columns.count, columns.names, width, columns.sizes), keep
+        ), columns.spread(keep)
 
     def _warm_start(self, task: Task) -> Solution | None:
         problem, design = task.problem, task.problem.design
@@ -275,7 +305,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
         scaled = design.to_design_units(coefs)
         features = used_columns(scaled)
         intercept = (
-            np.reshape(self.intercept_, coefs.shape[:-1]) + coefs @ design.center
+            np.reshape(self.intercept_, coefs.shape[:-1]) + coefs @ task.center - np.squeeze(task.origins[1])
         ) * problem.fit_intercept
         return Solution(features, scaled[..., features], intercept, self.certificate_, 0)
 
@@ -288,7 +318,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
         self.intercept_: Any = float(intercepts[0]) if flat else intercepts
         self._name_columns(task.encoding)
         self.certificate_ = solution.certificate
-        self.n_iter_, self._has_offset = solution.n_iter, rows.offset is not None
+        self.n_iter_, self._has_offset = solution.n_iter, task.rows.offset is not None
         set_optional(
             self,
             classes_=task.levels if rows.loss.classifies else None,

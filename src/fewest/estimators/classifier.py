@@ -12,7 +12,7 @@ from fewest._checks import real_number
 from fewest.estimators.base import Response, SparseModel, parameters
 from fewest.losses import Hinge, Logistic, Loss, SquaredHinge
 from fewest.penalties import Penalty
-from fewest.vectors import read_labels
+from fewest.vectors import fetched, read_labels
 
 # Far more classes than this are identifiers, or a response to regress on.
 _MOST_CLASSES = 1000
@@ -54,7 +54,9 @@ class LinearClassifier(ClassifierMixin, SparseModel):  # type: ignore[misc]
         from sklearn.metrics import accuracy_score  # Fitting need not wait for this import.
 
         predicted = self.predict(X, offset)
-        return float(accuracy_score(read_labels(y, len(predicted)), predicted, sample_weight=sample_weight))
+        return float(
+            accuracy_score(read_labels(y, len(predicted)), predicted, sample_weight=fetched(sample_weight))
+        )
 
     def _by_class(self, X: Any, offset: Any) -> Floats:
         predictor = self.decision_function(X, offset)

@@ -10,6 +10,8 @@ from sklearn.utils import TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
 from fewest._arrays import Array, Mask
+from fewest.partitioned import Partitioned
+from fewest.partitioned.hosting import is_on_device, pick
 from fewest.tables import Encoding
 from fewest.tables.frames import Frame
 
@@ -23,8 +25,11 @@ class ColumnSelector(TransformerMixin):  # type: ignore[misc]
         """The selected columns of X, unchanged. A data frame stays one."""
         check_is_fitted(self)
         owner, chosen, table = type(self).__name__, self.support_.nonzero()[0], Encoding.open(X)[0]
+        if isinstance(table, Partitioned):
+            self._encoding.locate(table, owner)
+            return pick(X, chosen) if is_on_device(X) else X[:, chosen]
         if not isinstance(table, Frame):
-            checked = self._encoding.apply(X, owner)
+            checked = self._encoding.of_table(table, owner)
             return (
                 table.tocsr()
                 if sparse.issparse(table)
@@ -34,8 +39,12 @@ class ColumnSelector(TransformerMixin):  # type: ignore[misc]
             )[:, chosen]
         places = self._encoding.locate(table, owner)
         columns = (chosen if places is None else np.array(places)[chosen]).tolist()
-        if nw.dependencies.is_pandas_like_dataframe(X):
+        if nw.dependencies.is_pandas_like_dataframe(X) or nw.dependencies.is_dask_dataframe(X):
             return X.iloc[:, columns]
+        if nw.dependencies.is_polars_lazyframe(X):
+            import polars as pl
+
+            return X.select(pl.nth(columns))
         if nw.dependencies.is_polars_dataframe(X):
             return type(X)([X.to_series(index) for index in columns])
         return X.select(columns)

@@ -8,7 +8,7 @@ import numpy as np
 from fewest._arrays import Floats, Indices
 from fewest.structures import Features
 from fewest.tables import Encoding, fill_gaps
-from fewest.vectors import read_weights
+from fewest.vectors import fetched, read_weights
 
 
 class Data(NamedTuple):
@@ -40,7 +40,7 @@ class Data(NamedTuple):
         encoding, matrix = Encoding.learn(
             table, counts, impute=missing == "impute", intercept=getattr(estimator, "_is_centred", True)
         )
-        data = cls(matrix, encoding, y, counts, offset, X, row_groups)
+        data = cls(matrix, encoding, fetched(y), counts, fetched(offset), X, fetched(row_groups))
         return data._filled(matrix) if missing == "impute" else data
 
     @property

@@ -32,6 +32,7 @@ from fewest.estimators.base import parameters, remember_columns
 from fewest.estimators.data import Data
 from fewest.estimators.summary import describe_graph
 from fewest.graph_tasks import GraphTask
+from fewest.partitioned import Partitioned
 from fewest.progress import Progress
 from fewest.solvers.base import Settings
 from fewest.structures import Features
@@ -298,6 +299,7 @@ def _require_stored(matrix: Any) -> None:
 
 def _read_covariance(data: Data) -> tuple[Units, Correlations]:
     matrix = data.matrix.toarray() if sparse.issparse(data.matrix) else data.matrix
+    matrix = matrix.in_memory("covariance='precomputed'") if isinstance(matrix, Partitioned) else matrix
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
             f"A precomputed covariance matrix must be square, but X has the shape {matrix.shape}."

@@ -8,7 +8,7 @@ from fewest.estimators.base import Response, SparseModel, parameters
 from fewest.losses import Huber, Poisson, Quantile, Squared
 from fewest.penalties import Penalty
 from fewest.tables import as_frame
-from fewest.vectors import read_outputs
+from fewest.vectors import fetched, read_outputs
 
 
 class LinearRegressor(RegressorMixin, SparseModel):  # type: ignore[misc]
@@ -23,7 +23,7 @@ class LinearRegressor(RegressorMixin, SparseModel):  # type: ignore[misc]
         """R² of the predictions."""
         from sklearn.metrics import r2_score  # Fitting need not wait for this import.
 
-        return float(r2_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        return float(r2_score(fetched(y), self.predict(X, offset), sample_weight=fetched(sample_weight)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fewest._arrays import Array, Floats, Indices
@@ -145,8 +146,8 @@ class PathCV(Selector):
 def _folds(cv: Any, estimator: Any, data: Data, task: Task | GraphTask) -> list[Fold]:
     if isinstance(task, Task):
         # A sparse matrix is converted once, for all the folds.
-        data = data._replace(matrix=task.problem.design.matrix)
-        splits = split_rows(cv, data, task.problem.rows)
+        data = data._replace(matrix=task.problem.design.matrix) if sparse.issparse(data.matrix) else data
+        splits = split_rows(cv, data, task.rows)
         return [LinearFold(estimator, data, task, *rows) for rows in splits]
     if estimator.covariance == "precomputed":
         raise ValueError(

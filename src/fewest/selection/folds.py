@@ -13,9 +13,10 @@ from sklearn.utils import _safe_indexing
 from fewest._arrays import Array, Floats, Indices
 from fewest.estimators.data import Data
 from fewest.losses import Cox
+from fewest.partitioned import Partitioned
 from fewest.problem import Rows
 from fewest.solvers.base import Settings
-from fewest.vectors import read_labels
+from fewest.vectors import fetched, read_labels
 
 _EXCHANGEABLE = (
     "KFold", "StratifiedKFold", "RepeatedKFold", "RepeatedStratifiedKFold", "ShuffleSplit",
@@ -105,6 +106,13 @@ class Fold(ABC):
         return self._score(task, strengths, solutions, scorer)
 
     @property
+    def _held_out(self) -> Any:
+        """The rows of X that a scorer is given."""
+        if isinstance(matrix := self.data.matrix, Partitioned):
+            return _Unread(matrix, self.test)
+        return rows_of(fetched(self.data.source), self.test)
+
+    @property
     def _scorer_weights(self) -> dict[str, Floats]:
         counts = self.data.counts[self.test]
         return {} if counts.min() == counts.max() else {"sample_weight": counts}
@@ -115,6 +123,16 @@ class Fold(ABC):
 
     @abstractmethod
     def _score(self, task: Any, strengths: list[Any], solutions: list[Any], scorer: Any) -> Floats: ...
+
+
+class _Unread:
+    """Rows of a partitioned matrix, which come into memory only if a scorer asks for their values."""
+
+    def __init__(self, matrix: Partitioned, rows: Indices) -> None:
+        self._matrix, self._rows, self.shape = matrix, rows, (len(rows), matrix.shape[1])
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(self._matrix.rows(self._rows), dtype)
 
 
 def rows_of(table: Any, chosen: Array) -> Any:

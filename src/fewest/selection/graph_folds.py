@@ -8,7 +8,7 @@ import numpy as np
 from fewest._arrays import Floats
 from fewest.covariance import Estimate
 from fewest.graph_tasks import GraphTask
-from fewest.selection.folds import Fold, rows_of
+from fewest.selection.folds import Fold
 from fewest.solvers.base import Settings
 
 
@@ -22,7 +22,7 @@ class GraphFold(Fold):
             return task.units.likelihoods(
                 self._training.matrix, self.test, self.data.counts[self.test], estimates
             )
-        scores, held_out = [], rows_of(self.data.source, self.test)
+        scores, held_out = [], self._held_out
         for strength, estimate in zip(strengths, estimates, strict=True):
             model = copy(self.estimator)._set_strength(strength)
             model._adopt(task, estimate, strength)

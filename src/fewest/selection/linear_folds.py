@@ -35,7 +35,7 @@ class LinearFold(Fold):
     def _score(self, task: Task, strengths: list[Any], solutions: list[Solution], scorer: Any) -> Floats:
         if scorer is None:
             return -self._losses(task, solutions)
-        scores, held_out, y = [], rows_of(self.data.source, self.test), rows_of(self.data.y, self.test)
+        scores, held_out, y = [], self._held_out, rows_of(self.data.y, self.test)
         for strength, solution, predictor in zip(
             strengths, solutions, self._predictors(task, solutions, self.test), strict=True
         ):
@@ -47,7 +47,7 @@ class LinearFold(Fold):
 
     def _losses(self, task: Task, solutions: list[Solution]) -> Floats:
         """The mean loss on the held-out rows."""
-        rows, test = self.whole.problem.rows, self.test
+        rows, test = self.whole.rows, self.test
         if isinstance(rows.loss, Cox):
             return self._partial_likelihoods(task, solutions)
         held_out = replace(
@@ -73,7 +73,7 @@ class LinearFold(Fold):
         coefs = path.coefs.reshape(-1, task.features.count).tocsr()
         predictors = products_on_rows(self._training.matrix, coefs, chosen)
         predictors += path.intercepts.reshape(-1, 1)
-        offset = task.problem.rows.offset
+        offset = task.rows.offset
         shaped: Floats = predictors.reshape(len(solutions), -1, len(chosen))
         return shaped if offset is None else shaped + offset[..., chosen]
 

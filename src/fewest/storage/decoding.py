@@ -108,7 +108,7 @@ def _random_state(value: Any) -> Any:
 
 
 def _network(value: Any) -> Any:
-    graph = _among(optional("networkx", "NetworkX"), value["name"], NETWORKS)()
+    graph = _among(optional("networkx", "NetworkX", "plots"), value["name"], NETWORKS)()
     graph.add_nodes_from(_decode(value["nodes"]))
     graph.add_weighted_edges_from(_decode(value["edges"]))
     return graph

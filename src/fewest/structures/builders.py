@@ -16,7 +16,7 @@ def wavelet_tree(coeffs: Any) -> Forest:
 
     A detail's parent covers the same place at the next coarser level. The approximations are the roots.
     """
-    pywt = optional("pywt", "PyWavelets")
+    pywt = optional("pywt", "PyWavelets", "wavelets")
     if not isinstance(coeffs, list | tuple):
         raise ValueError("coeffs must be the list that pywt.wavedec, wavedec2 or wavedecn returns.")
     flat, slices, shapes = pywt.ravel_coeffs(coeffs)

@@ -1,17 +1,21 @@
 """From the caller's columns to those of a matrix, in the same way for training and for prediction."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from fewest._arrays import Floats, Indices, Mask
+from fewest.partitioned import Partitioned
+from fewest.partitioned.hosting import pick
 from fewest.structures import Features
-from fewest.tables.frames import Column, Frame, Kind, as_frame
+from fewest.tables.frames import Column, Frame, Kind
 from fewest.tables.gaps import replace_gaps
+from fewest.tables.lazy import Lazy, open_frame
 from fewest.tables.levels import as_text, learn_levels, place_levels
 from fewest.tables.matrices import Named, as_matrix, finite
 
@@ -40,14 +44,19 @@ class Encoding:
             return cls(len(table.names), table.names), table.matrix
         if not isinstance(table, Frame):
             return cls(table.shape[1]), table
-        others = {index: table.column(index) for index in table.others()}
-        kinds: dict[int, Kind] = {index: one.kind for index, one in others.items() if one.kind != "numbers"}
-        levels = {
-            index: learn_levels(others[index], table.names[index], counts)
-            for index in kinds
-            if kinds[index] == "text"
-        }
-        encoding = cls(len(table.names), table.names, kinds, levels, None, int(intercept))
+        others: dict[int, Column] = {}
+        encoding = cls(len(table.names), table.names, {}, {}, None, int(intercept))
+        for index in table.others():
+            if (column := table.column(index)).kind != "numbers":
+                encoding.kinds[index] = column.kind
+            if column.kind == "text":
+                encoding.levels[index] = learn_levels(column, table.names[index], counts)
+            if not isinstance(table, Lazy):
+                others[index] = column
+            elif column.kind == "text":
+                encoding._codes(column, index, table.names[index], impute, False)
+        if isinstance(table, Lazy):
+            return encoding, encoding._partition(table, impute)
         return encoding, encoding._assemble(table, others, impute, np.zeros(encoding.count, dtype=bool))
 
     @staticmethod
@@ -55,7 +64,7 @@ class Encoding:
         """X as a `Frame`, a `Named` matrix or a matrix, and its number of rows."""
         if isinstance(X, Named):
             return Named(as_matrix(X.matrix), X.names), X.matrix.shape[0]
-        if (frame := as_frame(X)) is not None:
+        if (frame := open_frame(X)) is not None:
             return frame, frame.n_rows
         matrix = as_matrix(X)
         return matrix, matrix.shape[0]
@@ -118,19 +127,27 @@ class Encoding:
 
     def apply(self, X: Any, owner: str, used: Mask | None = None) -> Any:
         """The checked matrix of new rows. An unseen level warns if its column is `used`."""
-        if self.kinds and not isinstance(X, Named) and as_frame(X) is None:
+        return self.of_table(self.open(X)[0], owner, used)
+
+    def of_table(self, table: Any, owner: str, used: Mask | None = None) -> Any:
+        """The same for a result of `open`."""
+        if self.kinds and not isinstance(table, Named | Frame):
             raise ValueError(
                 f"{owner} was fitted to a data frame with {next(iter(self.kinds.values()))}, so X must "
                 "be a data frame."
             )
-        table = self.open(X)[0]
         places = self.locate(table, owner)
         if isinstance(table, Frame):
             frame = table if places is None else table.take(places)
-            others = {index: self._read(frame, index) for index in sorted({*frame.others(), *self.kinds})}
-            matrix = self._assemble(
-                frame, others, self.fills is not None, np.ones(self.count, bool) if used is None else used
-            )
+            impute, watched = self.fills is not None, np.ones(self.count, bool) if used is None else used
+            if isinstance(frame, Lazy):
+                for index in self.levels:
+                    self._codes(
+                        self._read(frame, index), index, frame.names[index], impute, bool(watched[index])
+                    )
+                matrix = self._partition(frame, impute)
+            else:
+                matrix = self._assemble(frame, self._others(frame), impute, watched)
         elif isinstance(table, Named):
             if self.kinds:
                 raise ValueError(f"{owner} was fitted to text or dates, which a matrix cannot hold.")
@@ -145,6 +162,34 @@ class Encoding:
             else self.terms
         )
         return finite(matrix if self.fills is None else replace_gaps(matrix, self.fills), named)
+
+    def _partition(self, frame: Lazy, impute: bool) -> Partitioned:
+        """A lazy frame whose text is already checked."""
+        dtype = np.float64 if self.kinds or frame.others() else frame.number_type
+        # A gap needs a floating-point type, though a block with none stays as it is.
+        dtype = np.result_type(dtype, np.float32) if impute else dtype
+        return frame.partitioned(partial(self._block, dtype), self.terms.count, dtype)
+
+    def _block(self, dtype: Any, read: Callable[[Indices], Frame], top: int, columns: Indices | slice) -> Any:
+        wanted = np.arange(self.terms.count)[columns]
+        sources = np.unique(self.columns.sources[wanted])
+        own, frame = self if len(sources) == self.count else self.take(sources), read(sources)
+        block = own._assemble(frame, own._others(frame), True, np.zeros(len(sources), dtype=bool))
+        if block.shape[1] > len(wanted):
+            block = pick(block, self.columns.spread(sources).searchsorted(wanted))
+        if not np.can_cast(block.dtype, dtype):
+            if not len(gaps := np.argwhere(np.isnan(block))):
+                raise ValueError(
+                    f"X's type is given as {np.dtype(dtype)}, but the rows from {top} on hold {block.dtype}."
+                )
+            raise ValueError(
+                f"X contains NaN in {self.terms.describe(int(wanted[gaps[0, 1]]))}, row {top + gaps[0, 0]}. "
+                "missing='impute' fills gaps."
+            )
+        return block
+
+    def _others(self, frame: Frame) -> dict[int, Column]:
+        return {index: self._read(frame, index) for index in sorted({*frame.others(), *self.kinds})}
 
     def _read(self, frame: Frame, index: int) -> Column:
         column, wanted = frame.column(index), self.kinds.get(index, "numbers")
@@ -200,7 +245,7 @@ class Encoding:
                 f"{column.labels[column.values[unseen.argmax()]]!r}, "
                 f"in {unseen.sum():,} of its rows. It counts as the most frequent level, "
                 f"{self.levels[index][0]!r}.",
-                stacklevel=6,
+                stacklevel=7,
             )
         return codes
 

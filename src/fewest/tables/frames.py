@@ -27,8 +27,8 @@ class Column(NamedTuple):
 
 
 class Frame(ABC):
-    def __init__(self, native: Any, labels: list[Any]) -> None:
-        self.native, self.n_rows = native, len(native)
+    def __init__(self, native: Any, labels: list[Any], n_rows: int | None = None) -> None:
+        self.native, self.n_rows = native, len(native) if n_rows is None else n_rows
         self.names: list[str] = list(map(str, labels))
         if len(set(self.names)) < len(self.names):
             repeated = next(name for place, name in enumerate(self.names) if name in self.names[:place])
@@ -59,7 +59,7 @@ class Frame(ABC):
         )
 
 
-class _Pandas(Frame):
+class PandasFrame(Frame):
     def __init__(self, native: Any) -> None:
         super().__init__(native, native.columns.tolist())
         self.types = native.dtypes.tolist()
@@ -106,10 +106,10 @@ class _Pandas(Frame):
         return Column("text", codes, list(map(label_of, labels.tolist())), declared)
 
     def take(self, columns: list[int]) -> Frame:
-        return _Pandas(self.native.iloc[:, columns])
+        return PandasFrame(self.native.iloc[:, columns])
 
 
-class _Polars(Frame):
+class PolarsFrame(Frame):
     def __init__(self, native: Any) -> None:
         super().__init__(native, native.columns)
         self.types = native.dtypes
@@ -154,7 +154,7 @@ class _Polars(Frame):
 
         # Polars would read some names as patterns.
         series = self.native.get_columns()
-        return _Polars(pl.DataFrame([series[index] for index in columns]))
+        return PolarsFrame(pl.DataFrame([series[index] for index in columns]))
 
 
 class _Arrow(Frame):
@@ -179,9 +179,9 @@ class _Arrow(Frame):
 
 def as_frame(X: Any) -> Frame | None:
     if nw.dependencies.is_pandas_like_dataframe(X):
-        return _Pandas(X)
+        return PandasFrame(X)
     if nw.dependencies.is_polars_dataframe(X):
-        return _Polars(X)
+        return PolarsFrame(X)
     if nw.dependencies.is_pyarrow_table(X):
         batches, types = X.to_batches(), X.schema.types
         if (
@@ -193,12 +193,16 @@ def as_frame(X: Any) -> Frame | None:
             return _Arrow(batches[0])
     frame = None if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        raise ValueError("X is a lazy frame. Collect it first.")
-    return _Polars(frame.to_polars()) if isinstance(frame, nw.DataFrame) else None
+        raise ValueError(
+            "This lazy frame cannot be read in parts, as those of Polars and Dask can. Collect it first."
+        )
+    return PolarsFrame(frame.to_polars()) if isinstance(frame, nw.DataFrame) else None
 
 
 def frame_library(X: Any) -> str:
     """The library in which to give tables back to the caller of X."""
+    if nw.dependencies.is_dask_dataframe(X):
+        return "pandas"
     frame = None if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
     return str(frame.implementation) if isinstance(frame, nw.DataFrame) else "polars"
 

@@ -1,4 +1,4 @@
-"""Arrays, sparse matrices and linear operators."""
+"""Arrays, sparse and partitioned matrices, and linear operators."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,8 +9,12 @@ from scipy.sparse.linalg import LinearOperator
 from sklearn.utils import check_array
 
 from fewest._arrays import Floats, Indices, used_columns
-from fewest.designs.base import bad_column_error
+from fewest.designs import pieces
+from fewest.designs.base import View, bad_column_error
 from fewest.designs.operator import products
+from fewest.partitioned import Partitioned, as_partitioned
+from fewest.partitioned.base import no_arguments, within
+from fewest.partitioned.hosting import namespace, pick, to_host
 from fewest.structures import Features
 
 _BLOCK = 1 << 18
@@ -30,6 +34,9 @@ def as_matrix(X: Any) -> Any:
         if X.dtype.kind == "c" or 0 in X.shape:
             raise ValueError(f"A LinearOperator X must be real and not empty, unlike {X!r}.")
         return X
+    if type(X) is not np.ndarray and (partitioned := as_partitioned(X)) is not None:
+        return partitioned
+    X = to_host(X)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
@@ -46,11 +53,24 @@ def finite(matrix: Any, features: Features) -> Any:
         return matrix
     if sparse.issparse(matrix):
         matrix = sparse.csc_array(matrix)
-    with np.errstate(over="ignore", invalid="ignore"):
-        totals = matrix.sum(axis=0, dtype=np.float64)
+    if matrix.dtype.kind != "f" and not sparse.issparse(matrix):
+        return matrix
+    totals = (
+        np.concatenate(matrix.total(_totals, no_arguments))
+        if isinstance(matrix, Partitioned)
+        else _totals(matrix)
+    )
     if not (good := np.isfinite(totals)).all():
         raise bad_column_error(matrix, int(good.argmin()), features)
     return matrix
+
+
+def _totals(block: Any) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        if isinstance(block, np.ndarray) or sparse.issparse(block):
+            return np.ravel(block.sum(axis=0, dtype=np.float64))
+        xp = namespace(block)
+        return np.asarray(to_host(xp.sum(block, axis=0, dtype=xp.float64)))
 
 
 def linear_predictor(matrix: Any, coefs: Floats) -> Floats:
@@ -58,6 +78,9 @@ def linear_predictor(matrix: Any, coefs: Floats) -> Floats:
     if isinstance(matrix, LinearOperator):
         return np.asarray(products(matrix, coefs)[0] if len(coefs) == 1 else products(matrix, coefs).T)
     used = used_columns(coefs)
+    if isinstance(matrix, Partitioned):
+        predictors = _spread_products(matrix, coefs[:, used], used, np.arange(matrix.shape[0]))
+        return predictors[0] if len(coefs) == 1 else predictors.T
     # One memory order gives one rounding, wherever the rows came from.
     columns = matrix[:, used] if sparse.issparse(matrix) else np.asfortranarray(matrix[:, used])
     return np.asarray(columns @ np.ascontiguousarray(coefs[0, used] if len(coefs) == 1 else coefs[:, used].T))
@@ -68,9 +91,31 @@ def products_on_rows(matrix: Any, coefs: Any, rows: Indices) -> Floats:
     used = np.unique(coefs.indices)
     if isinstance(matrix, LinearOperator):
         return products(matrix, coefs.toarray())[:, rows]
+    if isinstance(matrix, Partitioned):
+        distinct, places = np.unique(rows, return_inverse=True)
+        found = _spread_products(matrix, coefs[:, used].toarray(), used, distinct)
+        return found if np.array_equal(distinct, rows) else found[:, places]
     if sparse.issparse(matrix):
         return np.asarray((coefs[:, used] @ matrix[:, used][rows].T).toarray())
     dense, step = coefs[:, used].toarray(), max(1, _BLOCK // max(len(used), 1))
     return np.hstack(
         [dense @ matrix[rows[top : top + step, None], used].T for top in range(0, len(rows), step)]
+    )
+
+
+def _spread_products(matrix: Partitioned, coefs: Floats, used: Indices, chosen: Indices) -> Floats:
+    """`coefs` are for the `used` columns, and the `chosen` rows rise."""
+    found = np.zeros((len(coefs), len(chosen)))
+    if len(used):
+        for rows, _, part in matrix.near(used, refill=False).map(
+            _products, lambda rows, columns: (own := within(chosen, rows)) and (*own, coefs[:, columns])
+        ):
+            found[:, slice(*chosen.searchsorted([rows.start, rows.stop]))] += part
+    return found
+
+
+def _products(block: Any, rows: Indices, coefs: Floats) -> Floats:
+    ones = np.ones(block.shape[1])
+    return pieces.multiply(
+        block if len(rows) == block.shape[0] else pick(block, rows, axis=0), View(0 * ones, ones, ones), coefs
     )

@@ -11,6 +11,7 @@ from sklearn.base import clone, is_classifier
 
 from fewest._arrays import Floats, Indices, used_columns
 from fewest._checks import chance
+from fewest.designs.base import columns_of
 from fewest.selection.folds import is_exchangeable
 from fewest.selection.refitting import chosen_model
 from fewest.tables import Encoding, dates_of
@@ -111,7 +112,7 @@ def guarantee_on(classifier: Any, encoding: Encoding, matrix: Any, y: Any, delta
     if len(coefs) > 1:
         coefs, intercepts = coefs[1:] - coefs[0], intercepts[1:] - intercepts[0]
     used = used_columns(coefs)
-    order, columns, chosen = classes.argsort(), matrix[:, used], support_length(encoding, used)
+    order, columns, chosen = classes.argsort(), columns_of(matrix, used), support_length(encoding, used)
     if len(gapped := used[np.isnan(np.asarray(columns.sum(axis=0), np.float64).ravel())]):
         raise ConditionError(
             f"The guarantee cannot cover filled gaps, as in {encoding.terms.describe(gapped[0])}."

@@ -28,14 +28,14 @@ def runs(space: Space, vectors: Floats, curvature: float, n_basis: int) -> Itera
     design, groups = space.design, space.groups
     piece_width = max(2048, design.allowance // len(vectors))
     in_order = groups is None or np.array_equal(groups.members, np.arange(design.n_features))
-    if not in_order:
+    if not in_order and design.in_memory:
         piece_width = min(piece_width, max(16, design.allowance * design.n_features // design.n_entries))
     all_starts = np.arange(design.n_features + 1) if groups is None else groups.starts
     for first, last in _ranges(all_starts, piece_width):
         begin, end = int(all_starts[first]), int(all_starts[last])
         starts = all_starts[first : last + 1] - begin
         features = slice(begin, end) if groups is None else groups.members[begin:end]
-        piece = design.span(begin, end) if in_order else design.take(np.asarray(features))
+        piece = design.span(begin, end) if in_order else design.part(np.asarray(features))
         products, ridge = piece.correlate(vectors), space.ridge[features] / curvature
         diagonal = piece.norms + ridge
         if groups is not None:

@@ -28,7 +28,7 @@ class Space(Normalized):
             raise ValueError(f"This solver needs the penalty TopK, got {type(problem.penalty).__name__}.")
         self.penalty = problem.penalty
         #: The rows that effort is budgeted for. Weights count, so that they give the search of repeated rows.
-        self.n_rows = max(problem.rows.sample_size, problem.design.n_rows / 10)
+        self.n_rows = max(problem.rows.sample_size, problem.rows.count / 10)
         self.groups: Groups | None = problem.penalty.groups
         self.n_fixed = problem.fit_intercept + len(problem.keep)
         norms = self.design.norms

@@ -1,0 +1,187 @@
+"""A Dask array. Tasks run on the current client's workers, or with none, on local threads."""
+
+import sys
+import uuid
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial, reduce
+from itertools import product
+from operator import add
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fewest._arrays import Array, Indices
+from fewest._checks import optional
+from fewest.partitioned import limits
+from fewest.partitioned.base import Arguments, Partitioned, no_arguments
+from fewest.partitioned.hosting import as_dense, is_on_device, pick
+from fewest.partitioned.local import Local, kept
+
+# How many results one task merges.
+_FAN_IN = 8
+
+
+class OnCluster(Partitioned):
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        heights, widths = (np.cumsum([0, *chunks]) for chunks in array.chunks)
+        super().__init__(heights, widths, array.dtype)
+
+    @classmethod
+    def of(cls, array: Any) -> "OnCluster":
+        if np.isnan(array.shape).any():
+            array = array.copy().compute_chunk_sizes()
+        if 0 in array.shape:
+            raise ValueError(f"X must have rows and columns, but has the shape {array.shape}.")
+        if isinstance(array._meta, np.ma.MaskedArray):
+            array = _dask().array.ma.filled(array.astype(np.float64), np.nan)
+        return cls(array)
+
+    @classmethod
+    def of_parts(
+        cls, parts: list[list[Any]], heights: list[int], widths: list[int], dtype: Any
+    ) -> "OnCluster":
+        """From a delayed block for each range of rows and of columns."""
+        arrays, meta = _dask().array, np.empty((0, 0), dtype)
+        grid = [
+            [
+                arrays.from_delayed(part, (height, width), meta=meta)
+                for part, width in zip(row, widths, strict=True)
+            ]
+            for row, height in zip(parts, heights, strict=True)
+        ]
+        return cls(arrays.block(grid))
+
+    @classmethod
+    def reading(cls, matrix: Local) -> "OnCluster":
+        """The workers read the blocks, and hold on to them if they take under half of their memory."""
+        read = _dask().delayed(matrix.source.read, traverse=False)
+        parts = [[read(rows, columns) for columns in matrix.column_parts] for rows in matrix.row_parts]
+        sizes = (
+            [part.stop - part.start for part in parts] for parts in (matrix.row_parts, matrix.column_parts)
+        )
+        spread = cls.of_parts(parts, *sizes, matrix.dtype)  # type: ignore[call-arg]
+        return spread._persisted() or spread
+
+    def map(
+        self, task: Callable[..., Any], arguments: Arguments = no_arguments
+    ) -> Iterator[tuple[slice, slice, Any]]:
+        tasks, places = self._tasks(task, arguments)
+        keys, step = list(tasks), len(tasks)
+        if task is as_dense:
+            # These results are the blocks themselves, so only a few may be here at once.
+            step = max(1, len(keys) * limits.MOST_GATHERED // self.n_bytes)
+        for first in range(0, len(keys), max(step, 1)):
+            some = keys[first : first + step]
+            for key, result in zip(some, self._run({key: tasks[key] for key in some}, some), strict=True):
+                yield *places[key], result
+
+    def total(
+        self, task: Callable[..., Any], arguments: Arguments, merge: Callable[[Any, Any], Any] = add
+    ) -> list[Any]:
+        # The tree is fixed, so the sums do not depend on which worker is first, or is lost.
+        tasks, places = self._tasks(task, arguments)
+        stripes: dict[int, list[Any]] = {}
+        for key, (_, columns) in places.items():
+            stripes.setdefault(columns.start, []).append(key)
+        name, roots = f"fewest-merge-{uuid.uuid4().hex}", []
+        for _, keys in sorted(stripes.items()):
+            while len(keys) > 1:
+                groups, keys = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)], []
+                for group in groups:
+                    keys.append((name, len(tasks)))
+                    tasks[keys[-1]] = (partial(reduce, merge), group)
+            roots += keys
+        return self._run(tasks, roots)
+
+    def part(self, columns: Indices | slice) -> "OnCluster":
+        if isinstance(columns, slice) or len(self.column_parts) > 1:
+            return OnCluster(self.array[:, columns])
+        return self.mix(partial(pick, places=columns), len(columns), self.dtype)
+
+    def whole_rows(self) -> "OnCluster":
+        if len(self.column_parts) == 1:
+            return self
+        height = max(1, 2 * limits.BLOCK // (self.shape[1] * self.dtype.itemsize))
+        return OnCluster(self.array.rechunk({0: min(height, max(self.array.chunks[0])), 1: -1}))
+
+    def mix(self, function: Callable[[Any], Any], width: int, dtype: Any) -> "OnCluster":
+        array = self.whole_rows().array
+        return OnCluster(_map_blocks(function, array, chunks=(array.chunks[0], (width,)), dtype=dtype))
+
+    def each(self, function: Callable[[Any, Any], Any], by_column: Array) -> "OnCluster":
+        values = _dask().array.from_array(by_column[None], chunks=((1,), self.array.chunks[1]))
+        return OnCluster(_map_blocks(partial(_with_row, function), self.array, values, dtype=self.dtype))
+
+    def keep(self) -> Partitioned:
+        if _client() is None or self.n_bytes <= limits.LEAST_GATHERED:
+            return kept(self)
+        copy = self._persisted() or self
+        copy.reads_ahead = False
+        return copy
+
+    def _persisted(self) -> "OnCluster | None":
+        if (client := _client()) is None:
+            return None
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        memory = sum(worker["memory_limit"] or np.inf for worker in workers)
+        return OnCluster(client.persist(self.array)) if 2 * self.n_bytes < memory else None
+
+    def _tasks(
+        self, task: Callable[..., Any], arguments: Arguments
+    ) -> tuple[dict[Any, Any], dict[Any, tuple[slice, slice]]]:
+        name, tasks, places = f"fewest-{uuid.uuid4().hex}", {}, {}
+        for (i, rows), (j, columns) in product(enumerate(self.row_parts), enumerate(self.column_parts)):
+            if (
+                rows.stop > rows.start
+                and columns.stop > columns.start
+                and (own := arguments(rows, columns)) is not None
+            ):
+                shape = rows.stop - rows.start, columns.stop - columns.start
+                # Inside a partial, Dask does not search the arguments for keys.
+                tasks[name, i, j] = (partial(_call, task, own, shape), (self.array.name, i, j))
+                places[name, i, j] = rows, columns
+        return tasks, places
+
+    def _run(self, tasks: dict[Any, Any], keys: list[Any]) -> list[Any]:
+        from dask.optimization import cull
+
+        graph = cull(self._graph | tasks, keys)[0]
+        # Vectors travel in the graph, so that the scheduler can send them again if a worker is lost.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return list(_dask().base.get_scheduler(collections=[self.array])(graph, keys))
+
+    @cached_property
+    def _graph(self) -> dict[Any, Any]:
+        return dict(self.array.__dask_graph__())
+
+
+def _dask() -> Any:
+    optional("dask.array", "Dask", "dask")
+    return sys.modules["dask"]
+
+
+def _client() -> Any:
+    """The client that computations go to, if there is one."""
+    client = getattr(_dask().base.get_scheduler(), "__self__", None)
+    return client if hasattr(client, "persist") else None
+
+
+def _map_blocks(function: Callable[..., Any], *arrays: Any, dtype: Any, **layout: Any) -> Any:
+    name = f"fewest-block-{uuid.uuid4().hex}"
+    return _dask().array.map_blocks(function, *arrays, name=name, meta=np.empty((0, 0), dtype), **layout)
+
+
+def _with_row(function: Callable[[Any, Any], Any], block: Any, values: Array) -> Any:
+    return function(block, values[0])
+
+
+def _call(task: Callable[..., Any], arguments: tuple[Any, ...], shape: tuple[int, int], block: Any) -> Any:
+    if block.shape != shape:
+        raise ValueError(f"A block of X has the shape {block.shape}, but its chunks say {shape}.")
+    if not (isinstance(block, np.ndarray) or sparse.issparse(block) or is_on_device(block)):
+        block = block.tocsc() if hasattr(block, "tocsc") else np.asarray(block)
+    return task(block, *arguments)
