@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from frames import clinic
+from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import fewest
@@ -46,11 +47,18 @@ CASES = {
     "graphical-lasso": (fewest.GraphicalLasso(0.1, "rank", **FILL), None),
     "latent-graph": (fewest.LatentGraphicalLasso(0.3, 0.2, **FILL), None),
     "graph-path-ic": (fewest.PathIC(fewest.GraphicalLasso(**FILL), grid=[2, 0.3, 0.1, 0]), None),
+    "online-lasso": (fewest.Lasso(0.2, **FILL), Y),
+    "online-guided": (
+        fewest.GraphGuidedClassifier(0.01, 0.1, solver=solvers.SGD(batch_size=8), **FILL),
+        Y > 1,
+    ),
 }
 
 
 def fit(name):
     estimator, y = CASES[name]
+    if name.startswith("online"):
+        return clone(estimator).partial_fit(FRAME[:30], y[:30]).partial_fit(FRAME[30:], y[30:])
     return estimator.fit(NUMBERS if y is None else FRAME, y)
 
 

@@ -59,8 +59,11 @@ def test_a_model_comes_back_whole(name, tmp_path):
     assert results(pickle.loads(pickle.dumps(loaded))) == results(model)
 
 
-@pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("folder", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [(file.parent, file.stem) for file in sorted(FOLDER.glob("*/*.json")) if file.stem != "results"],
+    ids=lambda value: getattr(value, "name", value),
+)
 def test_files_of_every_format_version_still_open(folder, name):
     expected = json.loads((folder / "results.json").read_text())[name]
     model = fewest.load(folder / f"{name}.json")
@@ -173,7 +176,7 @@ def test_damaged_and_newer_files_are_refused(tmp_path):
         ("not JSON", pickle.dumps(model).decode("latin-1")),
         ("not JSON", "[" * 100_000),
         ("not a model", "[1]"),
-        ("version 2, newer", text.replace('"format_version": 1', '"format_version": 2')),
+        ("version 3, newer", text.replace('"format_version": 2', '"format_version": 3')),
         ("checksum", text.replace(str(model.intercept_), "0.5")),
         ("unknown type 'os.system'", resealed('"Certificate"', '"os.system"')),
         ("__class__", resealed('"n_iter"', '"__class__"')),

@@ -54,7 +54,7 @@ def read_numbers(name: str, values: Any, n_rows: int) -> Floats:
     return numbers
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Floats:
+def read_weights(sample_weight: Any, n_rows: int, *, may_vanish: bool = False) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
@@ -62,7 +62,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     weights = read_numbers("sample_weight", sample_weight, n_rows)
     if weights.min() < 0:
         raise ValueError(f"sample_weight is negative in row {np.argmax(weights < 0)}.")
-    if not weights.any():
+    if not (may_vanish or weights.any()):
         raise ValueError("sample_weight is zero in every row. At least one weight must be above zero.")
     return weights
 

@@ -216,15 +216,19 @@ def measured(
     sums, squares, products = moments
     if (bad := first_bad_column(shift, sums, squares)) is not None:
         raise bad_column_error(matrix, bad, features)
-    mean, variance = shift + sums, np.maximum(squares - sums * sums, 0.0)
+    view = scaled_view(shift + sums, np.maximum(squares - sums * sums, 0.0), center=center, scale=scale)
+    products -= (sums if center else -shift) * probe.sum()
+    products *= view.inverse_scale
+    return view, products
+
+
+def scaled_view(mean: Floats, variance: Floats, *, center: bool, scale: bool) -> View:
     norms = variance if center else variance + mean * mean
-    inverse_scale = (norms > 0) * 1.0
+    inverse_scale = (norms > 0).astype(np.float64)
     if scale:
         inverse_scale /= np.sqrt(variance + (variance == 0))
         norms = norms * inverse_scale * inverse_scale
-    products -= (sums if center else -shift) * probe.sum()
-    products *= inverse_scale
-    return View(mean if center else np.zeros(len(mean)), inverse_scale, norms), products
+    return View(mean if center else np.zeros(len(mean)), inverse_scale, norms)
 
 
 def first_bad_column(shift: Floats, sums: Floats, squares: Floats) -> int | None:

@@ -124,12 +124,14 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
         return tags
 
     def _fit(self, data: Data, settings: Settings) -> Self:
-        task = self._task(data, settings)
+        return self._solve(self._task(data, settings), warm=flag("warm_start", self.warm_start))
+
+    def _solve(self, task: Task, *, warm: bool) -> Self:
         if task.open_size:
-            strength, solution = choose_size(task.problem, task.solver, settings)
+            strength, solution = choose_size(task.problem, task.solver, task.settings)
         else:
             strength = task.problem.penalty.level
-            solution = task.solve([strength], self._warm_start(task))[0]
+            solution = task.solve([strength], self._warm_start(task) if warm else None)[0]
         task.warn_if_separated(solution, strength)
         self._adopt(task, solution, strength)
         return self
@@ -156,7 +158,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
             self.penalty: Any = penalty.given if isinstance(penalty, Own) else penalty
         return self
 
-    def _response(self, y: Any, weights: Floats) -> Response:
+    def _response(self, y: Any, weights: Floats, classes: Any) -> Response:
         raise NotImplementedError
 
     def _describe(self) -> Document:
@@ -202,8 +204,8 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
             progress=progress,
         )
 
-    def _rows(self, data: Data) -> tuple[Rows, Array | None]:
-        loss, (y, factors, levels) = self._loss(), self._response(data.y, data.counts)
+    def _rows(self, data: Data, classes: Any = None) -> tuple[Rows, Array | None]:
+        loss, (y, factors, levels) = self._loss(), self._response(data.y, data.counts, classes)
         weights = data.counts if factors is None else data.counts * factors
         sample_size = effective_size = float(weights.sum())
         if factors is not None:
@@ -297,7 +299,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
 
     def _warm_start(self, task: Task) -> Solution | None:
         problem, design = task.problem, task.problem.design
-        if not flag("warm_start", self.warm_start) or not hasattr(self, "coef_"):
+        if not hasattr(self, "coef_"):
             return None
         if np.atleast_2d(self.coef_).shape != (problem.rows.width, design.n_features):
             return None
@@ -328,6 +330,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
             subsets_=[task.subset(one) for one in solution.subsets] or None,
             history_=solution.history,
             penalty_weights_=task.factors,
+            _stream=None,
         )
 
     def _name_columns(self, encoding: Encoding) -> None:

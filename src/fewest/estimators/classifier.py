@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -9,7 +9,8 @@ from sklearn.utils.metaestimators import available_if
 
 from fewest._arrays import Array, Floats, Indices
 from fewest._checks import real_number
-from fewest.estimators.base import Response, SparseModel, parameters
+from fewest.estimators.base import Response, parameters
+from fewest.estimators.online import OnlineModel, online
 from fewest.losses import Hinge, Logistic, Loss, SquaredHinge
 from fewest.penalties import Penalty
 from fewest.vectors import fetched, read_labels
@@ -23,12 +24,37 @@ def _is_logistic(classifier: "LinearClassifier") -> bool:
 
 
 @parameters
-class LinearClassifier(ClassifierMixin, SparseModel):  # type: ignore[misc]
+class LinearClassifier(ClassifierMixin, OnlineModel):  # type: ignore[misc]
     _losses = (Logistic, Hinge, SquaredHinge)
 
     _: KW_ONLY
     loss: str | Loss = "logistic"
     class_weight: Any = None
+
+    @online  # type: ignore[untyped-decorator]
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        forgetting: float = 0.0,
+    ) -> Self:
+        """Take one pass of stochastic steps over one more batch of rows.
+
+        The first call needs `classes`, unless its batch holds them all. `forgetting` is as for a regressor.
+        """
+        if isinstance(self.class_weight, str):
+            raise ValueError("partial_fit cannot know the classes' shares. Give class_weight as a dict.")
+        given = None if classes is None else np.unique(read_labels(classes, len(classes), "classes"))
+        known: Any = getattr(self, "classes_", given)
+        if given is not None and not np.array_equal(given, known):
+            raise ValueError(
+                f"classes is {given.tolist()}, which is not the same as on the first call to partial_fit."
+            )
+        return self._learn(X, y, sample_weight, offset, forgetting, known)
 
     def decision_function(self, X: Any, offset: Any = None) -> Floats:
         """The linear predictor: for `classes_[1]` of two classes, and otherwise a column for each."""
@@ -72,11 +98,21 @@ class LinearClassifier(ClassifierMixin, SparseModel):  # type: ignore[misc]
     def _name_outputs(self) -> list[str]:
         return list(map(str, self.classes_.tolist()))
 
-    def _response(self, y: Any, weights: Floats) -> Response:
+    def _response(self, y: Any, weights: Floats, classes: Any) -> Response:
         labels = read_labels(y, len(weights))
-        classes = np.unique(labels[weights > 0])
+        present = np.unique(labels[weights > 0])
+        if classes is None:
+            classes = present
+        elif unknown := set(present.tolist()) - set(classes.tolist()):
+            raise ValueError(
+                f"y has the label {unknown.pop()!r}, which is not among {classes.tolist()[:10]}. "
+                "Give every class as classes= in the first call to partial_fit."
+            )
         if len(classes) == 1:
-            raise ValueError(f"y has only one class, {classes.tolist()[0]!r}, among the rows with weight.")
+            raise ValueError(
+                f"y has only one class, {classes.tolist()[0]!r}, among the rows with weight. "
+                "In partial_fit, name them all with classes=."
+            )
         if len(classes) > 2 and labels.dtype.kind == "f" and (classes % 1).any():
             raise ValueError("Unknown label type: y is continuous. A regressor fits such a response.")
         if len(classes) > _MOST_CLASSES:

@@ -50,7 +50,7 @@ class SparseCox(SparseModel):
         tags.target_tags.required = True
         return tags
 
-    def _response(self, y: Any, weights: Floats) -> Response:
+    def _response(self, y: Any, weights: Floats, classes: Any) -> Response:
         times, events = read_survival(y, len(weights))
         levels, ranks = np.unique(times, return_inverse=True)
         return Response((ranks + 1.0) * np.where(events, 1, -1), None, levels)

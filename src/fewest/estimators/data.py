@@ -43,6 +43,16 @@ class Data(NamedTuple):
         data = cls(matrix, encoding, fetched(y), counts, fetched(offset), X, fetched(row_groups))
         return data._filled(matrix) if missing == "impute" else data
 
+    @classmethod
+    def read_more(
+        cls, X: Any, y: Any, sample_weight: Any, offset: Any, known: Encoding, owner: str
+    ) -> tuple["Data", Indices]:
+        """A later batch, and where the matrix's earlier columns lie among its own, as levels may be new."""
+        table, n_rows = Encoding.open(X)
+        encoding, places = known.extended(table, owner)
+        counts = read_weights(sample_weight, n_rows, may_vanish=True)
+        return cls(encoding.of_table(table, owner), encoding, fetched(y), counts, fetched(offset), X), places
+
     @property
     def features(self) -> Features:
         """The matrix's columns."""

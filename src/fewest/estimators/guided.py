@@ -71,6 +71,11 @@ class GraphGuidedClassifier(LinearClassifier):
         penalty.graph_alpha = alpha
         return penalty, False
 
+    def _penalty_again(self) -> tuple[Penalty, bool]:
+        penalty = _Guided(self.alpha, Graph.parse(self.graph_, self._encoding.columns), self.l1_ratio)
+        penalty.graph_alpha = getattr(self, "graph_alpha_", None)
+        return penalty, False
+
     def _adopt(self, task: Task, solution: Solution, strength: Any) -> None:
         super()._adopt(task, solution, strength)
         penalty = task.problem.penalty

@@ -1,18 +1,30 @@
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from fewest._arrays import Floats
-from fewest.estimators.base import Response, SparseModel, parameters
+from fewest.estimators.base import Response, parameters
+from fewest.estimators.online import OnlineModel, online
 from fewest.losses import Huber, Poisson, Quantile, Squared
 from fewest.penalties import Penalty
 from fewest.tables import as_frame
 from fewest.vectors import fetched, read_outputs
 
 
-class LinearRegressor(RegressorMixin, SparseModel):  # type: ignore[misc]
+class LinearRegressor(RegressorMixin, OnlineModel):  # type: ignore[misc]
     _losses = (Squared, Huber, Quantile, Poisson)
+
+    @online  # type: ignore[untyped-decorator]
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, *, forgetting: float = 0.0
+    ) -> Self:
+        """Learn from one more batch of rows. Each row multiplies earlier rows' weights by 1 − `forgetting`.
+
+        Under the squared loss, with up to 2,000 columns, the result is that of `fit` on all the rows so far.
+        Otherwise it takes one pass of stochastic steps over the batch.
+        """
+        return self._learn(X, y, sample_weight, offset, forgetting)
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """The linear predictor, or under the Poisson loss its exponential, the expected count."""
@@ -31,7 +43,7 @@ class LinearRegressor(RegressorMixin, SparseModel):  # type: ignore[misc]
         tags.target_tags.multi_output = self.solver == "auto" and not tags.target_tags.positive_only
         return tags
 
-    def _response(self, y: Any, weights: Floats) -> Response:
+    def _response(self, y: Any, weights: Floats, classes: Any) -> Response:
         response = read_outputs("y", y, len(weights))
         if 0 < np.abs(response).max() < 1e-130:
             raise ValueError("y has values too small to square. Change its units.")

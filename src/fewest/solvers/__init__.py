@@ -6,6 +6,7 @@ from fewest.solvers.exchange import Exchange
 from fewest.solvers.fista import FISTA
 from fewest.solvers.iht import IHT
 from fewest.solvers.relay import Relay
+from fewest.solvers.stochastic import SGD, SVRG
 from fewest.solvers.structured import ADMM, PrimalDual, Pursuit, SubspaceNewton
 from fewest.solvers.subset import SubsetSearch
 from fewest.solvers.working import ProximalNewton
@@ -14,6 +15,8 @@ __all__ = [
     "ADMM",
     "FISTA",
     "IHT",
+    "SGD",
+    "SVRG",
     "Exact",
     "Exchange",
     "PrimalDual",

@@ -17,6 +17,7 @@ from fewest.solvers.exchange import Exchange
 from fewest.solvers.fista import FISTA
 from fewest.solvers.iht import IHT
 from fewest.solvers.relay import Relay
+from fewest.solvers.stochastic import SGD, SVRG
 from fewest.solvers.structured import ADMM, PrimalDual, Pursuit, SubspaceNewton
 from fewest.solvers.subset import SubsetSearch
 from fewest.solvers.working import ProximalNewton
@@ -35,8 +36,14 @@ _LABELS: dict[type, str] = {
     Own: "your own",
     own.Own: "your own",
 }
+_PROX_SCOPE = "bounds under the first three; outputs under all but `Fused`"
 # Beyond this many features, an operator's columns cost more to gather than its products.
 _LARGE_OPERATOR = 2000
+
+
+def _by_rows(kinds: tuple[type[Loss], ...]) -> tuple[type[Loss], ...]:
+    """Those that are a sum over the rows."""
+    return tuple(kind for kind in kinds if kind is not losses.Cox)
 
 
 def _is_simple(problem: Problem, penalty: Penalty) -> bool:
@@ -73,11 +80,19 @@ _SOLVERS = {
         FISTA,
         (*_CONVEX, *_CHEAP, Own),
         _SMOOTH,
-        "bounds under the first three; outputs under all but `Fused`",
+        _PROX_SCOPE,
         _has_prox,
     ),
+    "svrg": _Scope(SVRG, (*_CONVEX, *_CHEAP), _by_rows(_SMOOTH), _PROX_SCOPE, _has_prox),
     "admm": _Scope(ADMM, (*_CONVEX, *_STRUCTURED, Own), _EVERY),
     "primal_dual": _Scope(PrimalDual, (*_CONVEX, *_STRUCTURED, Own), _EVERY),
+    "sgd": _Scope(
+        SGD,
+        (*_CONVEX, *_CONCAVE, penalties.TopK, *_PATTERNS, *_CHEAP, penalties.Generalized, Normed, Own),
+        _by_rows(_EVERY),
+        "bounds under those before `TopK`",
+        lambda problem, penalty: isinstance(penalty, Separable) or problem.box is None,
+    ),
 }
 
 

@@ -14,7 +14,8 @@ from fewest.writing import spare_data, write_text
 __all__ = ["load", "save"]
 
 _FORMAT = "fewest model"
-_VERSION = 1
+# Version 2 only adds names, so a file of version 1 is read as it is.
+_VERSION = 2
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:

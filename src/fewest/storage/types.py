@@ -6,9 +6,13 @@ from typing import Any
 from fewest import estimators, losses, penalties, solvers
 from fewest.covariance import Estimate, Units
 from fewest.covariance.ranks import Margins
+from fewest.designs.summary import Summary
+from fewest.estimators.online import Trail
 from fewest.paths import GraphPath, Path
 from fewest.problem import Certificate, History
 from fewest.selection import PathCV, PathIC
+from fewest.solvers.stochastic.descent import Course
+from fewest.solvers.stochastic.steps import Pace
 from fewest.structures import Forest, Graph
 from fewest.tables import Encoding
 from fewest.tasks import Subset
@@ -23,6 +27,10 @@ RECORDS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (
         Certificate,
+        Course,
+        Pace,
+        Summary,
+        Trail,
         Encoding,
         Estimate,
         Forest,
@@ -45,7 +53,7 @@ PARTS: dict[str, Any] = {
 FITTED = {
     name.strip("_"): name
     for name in (
-        "_encoding", "_estimate", "_has_offset", "_library", "_units", "alpha_", "best_estimator_",
+        "_encoding", "_estimate", "_has_offset", "_library", "_stream", "_units", "alpha_", "best_estimator_",
         "best_index_", "certificate_", "classes_", "coef_", "criteria_", "event_times_", "graph_",
         "graph_alpha_", "history_", "intercept_", "k_", "loadings_", "location_", "log_baseline_hazard_",
         "mean_scores_", "n_edges_", "n_iter_", "path_", "penalty_weights_", "pieces_", "precision_",

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from fewest.structures import Features
 from fewest.tables.frames import Column, Frame, Kind
 from fewest.tables.gaps import replace_gaps
 from fewest.tables.lazy import Lazy, open_frame
-from fewest.tables.levels import as_text, learn_levels, place_levels
+from fewest.tables.levels import add_levels, as_text, learn_levels, place_levels
 from fewest.tables.matrices import Named, as_matrix, finite
 
 # A matrix of more entries than this is sparse if its levels outnumber the table's columns this many times.
@@ -106,6 +106,24 @@ class Encoding:
             None if self.fills is None else self.fills[self.columns.spread(columns)],
             self.implied,
         )
+
+    def extended(self, table: Any, owner: str) -> tuple[Self, Indices]:
+        """With the new levels in an opened table after the known ones, and the known terms' new places."""
+        levels, sources = dict(self.levels), self.columns.sources
+        if levels and isinstance(table, Frame):
+            frame = table if (order := self.locate(table, owner)) is None else table.take(order)
+            for index, known in self.levels.items():
+                column = self._read(frame, index)
+                levels[index] = add_levels(column, known, frame.names[index])
+        if levels == self.levels:
+            return self, np.arange(len(sources))
+        wider = replace(self, levels=levels)
+        places = wider.columns.firsts[sources] + np.arange(len(sources)) - self.columns.firsts[sources]
+        if self.fills is not None:
+            wider = replace(
+                wider, fills=np.bincount(places, self.fills, wider.terms.count).astype(np.float64)
+            )
+        return wider, places
 
     def locate(self, table: Any, owner: str) -> list[int] | None:
         """Where these columns lie in an opened table, or None if it has just them, in order."""

@@ -48,6 +48,16 @@ def learn_levels(column: Column, name: str, counts: Floats) -> list[str]:
     return sorted(totals, key=lambda level: (level != reference, level))
 
 
+def add_levels(column: Column, known: list[str], name: str) -> list[str]:
+    """The known levels, and then the column's others in order."""
+    unseen = np.unique(column.values[place_levels(column, known) == -2])
+    if len(levels := known + sorted({column.labels[index] for index in unseen})) > _MOST_LEVELS:
+        raise ValueError(
+            f"Column {name!r} has reached {len(levels):,} levels, past the limit of {_MOST_LEVELS:,}."
+        )
+    return levels
+
+
 def refuse_stray_words(totals: dict[str, float], name: str) -> None:
     """`totals` has the weight of each label."""
     words = [label for label in totals if not _NUMERAL.fullmatch(label)]
