@@ -126,7 +126,16 @@ def test_memory_does_not_grow_and_a_saved_model_goes_on(model, tmp_path):
     for one in (model, loaded := fewest.load(tmp_path / "model.json")):
         stream(one, 100, X[300:], y[300:])
     assert len(pickle.dumps(model._stream)) < 1.1 * before
-    assert_array_equal(loaded.coef_, model.coef_)
+    assert_allclose(loaded.coef_, model.coef_, atol=1e-9)
+
+
+def test_a_saved_summary_holds_none_of_the_rows(tmp_path):
+    X, y, _ = table()
+    fewest.save(model := stream(fewest.Lasso(), 299, X, y), tmp_path / "model.json")
+    saved = fewest.load(tmp_path / "model.json")._stream
+    assert_array_equal(model._stream.shift[:12], X[-1])
+    assert_allclose(saved.shift[:12], X.mean(axis=0))
+    assert_array_equal(saved.factor, np.triu(saved.factor))
 
 
 def test_later_batches_may_bring_new_levels_and_another_order():

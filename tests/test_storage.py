@@ -17,6 +17,7 @@ from sklearn.model_selection import KFold, PredefinedSplit, RepeatedKFold
 
 import fewest
 from fewest import penalties, storage
+from fewest.designs.summary import Summary
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 4)), columns=["a", "b", "inf", "type"])
 Y = (X.a - X.b + X.inf / 3 + np.random.default_rng(1).normal(size=30)).to_numpy()
@@ -29,6 +30,7 @@ def again(model, tmp_path):
 
 
 def assert_same(first, second):
+    first = first.without_rows() if isinstance(first, Summary) else first
     if dataclasses.is_dataclass(first) and not isinstance(first, BaseEstimator):
         first, second = (
             {field.name: getattr(one, field.name) for field in dataclasses.fields(one)}

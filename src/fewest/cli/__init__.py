@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from fewest.cli.cluster import connected
 from fewest.cli.console import PlainErrors
 from fewest.cli.options import (
     Data,
@@ -16,6 +17,7 @@ from fewest.cli.options import (
     Reading,
     Report,
     Roles,
+    Scheduler,
     TimeLimit,
     Tuning,
     option,
@@ -79,12 +81,14 @@ def fit(
     out: Out = None,
     report: Report = None,
     as_json: Json = False,
+    scheduler: Scheduler = None,
     reading: Reading,
 ) -> None:
     """Find the features that matter in a table. A target of text or two values is a classification."""
     from fewest.cli.fit import run_fit
 
-    run_fit(data, roles, modelling, reading, out, report, as_json=as_json)
+    with connected(scheduler):
+        run_fit(data, roles, modelling, reading, out, report, as_json=as_json, spread=bool(scheduler))
 
 
 @app.command(
@@ -97,12 +101,16 @@ def fit(
 def assess(
     data: Data, *, roles: Roles, modelling: Modelling,
     delta: Annotated[float, option("D", "The chance that the interval may be wrong. Default: 0.05.")] = 0.05,
-    out: Out = None, report: Report = None, as_json: Json = False, reading: Reading,
+    out: Out = None, report: Report = None, as_json: Json = False, scheduler: Scheduler = None,
+    reading: Reading,
 ) -> None:  # fmt: skip
     """Say how that fit will do on new data, by repeating all of it on resamples."""
     from fewest.cli.fit import run_fit
 
-    run_fit(data, roles, modelling, reading, out, report, as_json=as_json, delta=delta)
+    with connected(scheduler):
+        run_fit(
+            data, roles, modelling, reading, out, report, as_json=as_json, spread=bool(scheduler), delta=delta
+        )
 
 
 @app.command(
@@ -185,20 +193,24 @@ def graph(
     ] = None,
     report: Report = None,
     as_json: Json = False,
+    scheduler: Scheduler = None,
     reading: Reading,
 ) -> None:
     """Find which columns depend on each other, given all the rest."""
     from fewest.cli.graph import run_graph
 
     options = {"covariance": "rank" if rank else None, "standardize": standardize, "time_limit": time_limit}
-    run_graph(
-        data,
-        Roles(drop=drop, weights=weights),
-        alpha,
-        tune,
-        hidden,
-        options,
-        reading,
-        (edges, out, report),
-        as_json=as_json,
-    )
+    roles, outputs = Roles(drop=drop, weights=weights), (edges, out, report)
+    with connected(scheduler):
+        run_graph(
+            data,
+            roles,
+            alpha,
+            tune,
+            hidden,
+            options,
+            reading,
+            outputs,
+            as_json=as_json,
+            spread=bool(scheduler),
+        )

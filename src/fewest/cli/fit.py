@@ -18,7 +18,7 @@ from fewest.selection.refitting import chosen_model
 
 def run_fit(
     path: Path, roles: Roles, options: Modelling, reading: Reading, out: Path | None, report: Path | None, *,
-    as_json: bool, delta: float | None = None,
+    as_json: bool, spread: bool, delta: float | None = None,
 ) -> None:  # fmt: skip
     """With a `delta`, it is the assessment that is printed."""
     name_penalty(options)
@@ -26,7 +26,7 @@ def run_fit(
         raise ValueError("Give --time-ordered or --row-groups, but not both.")
     check_outputs([path, options.groups, options.graph, options.tree, options.matrix], model=out, page=report)
     notify = Notices()
-    inputs = read_inputs(path, roles, reading, notify)
+    inputs = read_inputs(path, roles, reading, notify, spread=spread)
     estimator = build_estimator(
         inputs, roles, options, infer_task(inputs, roles, options.loss, notify), notify
     )

@@ -17,7 +17,7 @@ from fewest.selection.refitting import chosen_model
 def run_graph(
     path: Path, roles: Roles, alpha: float | None, tune: str | None, hidden: float | None,
     options: dict[str, Any], reading: Reading, outputs: tuple[Path | None, Path | None, Path | None], *,
-    as_json: bool,
+    as_json: bool, spread: bool,
 ) -> None:  # fmt: skip
     edges, out, report = outputs
     if alpha is not None and tune is not None:
@@ -28,7 +28,7 @@ def run_graph(
     if report is not None:
         optional("networkx", "NetworkX", "plots")
     notify = Notices()
-    inputs = read_inputs(path, roles, reading, notify, supervised=False)
+    inputs = read_inputs(path, roles, reading, notify, supervised=False, spread=spread)
     options = options | {"alpha": alpha or 0.0, "missing": "impute"}
     model: Any = (
         fewest.GraphicalLasso(**options)

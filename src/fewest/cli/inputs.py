@@ -13,6 +13,7 @@ from fewest.cli.options import Reading, Roles
 from fewest.files import Request, Table, match_name, read_file
 from fewest.files.table import TEXT_TYPES, list_names
 from fewest.tables import Named
+from fewest.tables.lazy import Scan
 from fewest.tables.levels import is_identifier, refuse_stray_words
 
 Notify = Callable[[str], None]
@@ -28,6 +29,7 @@ class Inputs(NamedTuple):
     y: Any
     #: `sample_weight`, `offset` and `row_groups`, where given.
     extras: dict[str, Any]
+    n_rows: int
 
 
 def make_request(reading: Reading, notify: Notify, **wishes: Any) -> Request:
@@ -58,7 +60,13 @@ def find_columns(given: list[str] | None, names: list[str]) -> list[str]:
 
 
 def read_inputs(
-    path: Path, roles: Roles, reading: Reading, notify: Notify, *, supervised: bool = True
+    path: Path,
+    roles: Roles,
+    reading: Reading,
+    notify: Notify,
+    *,
+    supervised: bool = True,
+    spread: bool = False,
 ) -> Inputs:
     request = make_request(
         reading,
@@ -66,6 +74,8 @@ def read_inputs(
         landmarks=(roles.target or [])[:1],
         skip=loose_names(roles.drop),
         text=[*loose_names(roles.categorical), *filter(None, [roles.row_groups])],
+        may_stream=True,
+        spread=spread,
     )
     table = read_file(path, request)
     if supervised and not roles.target and "y" not in (table.columns if table.matrix is not None else ()):
@@ -95,7 +105,7 @@ def read_inputs(
     if table.matrix is None:
         features = _usable(
             table,
-            [name for name in table.columns if name not in unwanted],
+            [name for name in table.types if name not in unwanted],
             {*kept, *declared},
             notify,
             text=supervised,
@@ -106,7 +116,12 @@ def read_inputs(
         raise ValueError(
             f"{path.name} has no column {'beside the target' if supervised else 'of numbers'} to use."
         )
-    X = table.frame(features) if table.matrix is None else Named(table.from_matrix(features), features)
+    X: Any
+    if table.scan is not None:
+        places = {name: place for place, name in enumerate(table.types)}
+        X = Scan(table.scan, table.rows - 1, spread=spread).take([places[name] for name in features])
+    else:
+        X = table.frame(features) if table.matrix is None else Named(table.from_matrix(features), features)
     if isinstance(X, Named) and X.matrix.dtype.kind == "f" and np.isnan(X.matrix.sum()):
         notify("Gaps are filled with the column's mean.")
     return Inputs(
@@ -116,6 +131,7 @@ def read_inputs(
         targets,
         _read_outcome(table, outcome, survival=roles.event is not None),
         extras,
+        len(table.rows),
     )
 
 
@@ -163,9 +179,12 @@ def _drop_unlabelled(table: Table, outcome: list[str], declared: list[str], noti
 def _usable(table: Table, names: list[str], named: set[str], notify: Notify, *, text: bool) -> list[str]:
     """Without the columns that are empty or look like identifiers, unless the caller `named` them."""
     aside: dict[str, list[str]] = {"as empty": [], "as identifiers": [], "as text": []}
-    usable, levels = [], []
+    usable, levels, types = [], [], table.types
     for name in names:
-        column = table.columns[name]
+        if table.scan is not None and types[name].base_type() not in TEXT_TYPES:
+            usable.append(name)
+            continue
+        column = table.read(name)
         n_known, is_text = len(column) - column.null_count(), column.dtype.base_type() in TEXT_TYPES
         # Only Parquet leaves text unchecked.
         if column.dtype == pl.String and name not in named:
@@ -183,7 +202,13 @@ def _usable(table: Table, names: list[str], named: set[str], notify: Notify, *, 
             notify(f"Set aside {reason}: {list_names(found, 12)}.")
     if levels:
         notify(f"Each text column counts as one feature, with its levels: {list_names(levels)}.")
-    report_gaps(table, usable, notify)
+    if table.scan is None:
+        report_gaps(table, usable, notify)
+    else:
+        notify(
+            "The data are read a block at a time. Any gaps are filled with the training rows' mean, or "
+            "most frequent level."
+        )
     return usable
 
 

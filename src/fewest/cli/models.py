@@ -10,7 +10,6 @@ from fewest.cli.inputs import Inputs, Notify, find_columns
 from fewest.cli.options import Modelling, Roles
 from fewest.cli.structure_files import Structures
 from fewest.selection import PathCV, PathIC
-from fewest.tables import Named
 
 _PENALTIES: dict[str, Any] = {
     "subset": penalties.TopK,
@@ -195,11 +194,7 @@ def make_folds(inputs: Inputs, roles: Roles, count: int | None, task: str) -> An
     from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
     groups = inputs.extras.get("row_groups")
-    most = (
-        (inputs.X.matrix if isinstance(inputs.X, Named) else inputs.X).shape[0]
-        if groups is None
-        else len(np.unique(groups))
-    )
+    most = inputs.n_rows if groups is None else len(np.unique(groups))
     if count is not None and count > most:
         raise ValueError(
             f"--folds can be at most {most:,}, the number of {'rows' if groups is None else 'groups'}."

@@ -27,13 +27,16 @@ def option(metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
 Data = Annotated[
     Path,
     typer.Argument(
-        metavar="DATA", help="A CSV, TSV, Parquet, Excel, NPZ or svmlight file, which may be compressed."
+        metavar="DATA", help="A CSV, TSV, Parquet, Excel, NPZ or svmlight file, or a folder of Parquet files."
     ),
 ]
 Json = Annotated[bool, option(None, "Print one JSON object.", "--json")]
 Report = Annotated[Path | None, option("PAGE", "Write one page of HTML with the findings and their plots.")]
 Out = Annotated[Path | None, option("MODEL", "Save the model as JSON.")]
 Drop = Annotated[list[str] | None, option("COLUMNS", "Columns to leave out, separated by commas.")]
+Scheduler = Annotated[
+    str | None, option("ADDRESS", "A Dask scheduler, whose workers read the Parquet data and multiply them.")
+]
 TimeLimit = Annotated[
     float | None,
     option("SECONDS", "Stop each fit with the best model so far. Default: 60 with --exact.", min=0),

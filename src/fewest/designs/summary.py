@@ -80,6 +80,13 @@ class Summary:
             factor = _compact(factor) if root is None else root
         return Summary(factor, later.shift, self.n_rows + later.n_rows)
 
+    def without_rows(self) -> "Summary":
+        """The same from means and products alone. Otherwise the shift and the latest rows are the data's."""
+        factor = _compact(self.factor)
+        means = self.shift + factor[0, 1:] / factor[0, 0]
+        factor[0, 1:] += factor[0, 0] * (self.shift - means)
+        return Summary(factor * np.where(factor.diagonal() < 0, -1, 1)[:, None], means, self.n_rows)
+
     def widened(self, places: Indices, count: int) -> "Summary":
         """With X's columns at these places among `count`, of which the others were 0 in every row."""
         places = np.append(places, np.arange(count, count + len(self.shift) - len(places)))

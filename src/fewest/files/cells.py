@@ -56,14 +56,19 @@ def read_values(table: Table, request: Request, marks: Marks) -> None:
         table.columns[name] = table.columns[name].str.normalize("NFC").cast(pl.Categorical)
 
 
-def settle_gaps(table: Table, gaps: Collection[str]) -> None:
-    """NaN and the caller's marks of a gap become null, or NaN in a matrix. Infinity is an error."""
-    codes = (
+def gap_codes(gaps: Collection[str]) -> pl.Series:
+    """The numbers among the marks of a gap."""
+    return (
         pl.Series(list(gaps), dtype=pl.String)
         .str.replace(",", ".")
         .cast(pl.Float64, strict=False)
         .drop_nulls()
     )
+
+
+def settle_gaps(table: Table, gaps: Collection[str]) -> None:
+    """NaN and the caller's marks of a gap become null, or NaN in a matrix. Infinity is an error."""
+    codes = gap_codes(gaps)
     for name, column in table.columns.items():
         is_text = bool(gaps) and column.dtype in TEXT_TYPES
         if is_text or (len(codes) and column.dtype.is_numeric()):

@@ -21,7 +21,8 @@ from scipy import sparse
 from fewest.files.cells import settle_gaps
 from fewest.files.delimited import read_delimited
 from fewest.files.layout import Source, as_utf8, find_separator, read_rows, read_source
-from fewest.files.table import Request, Table, pick
+from fewest.files.parquet import SUFFIXES, read_parquet
+from fewest.files.table import Request, Table
 from fewest.files.workbooks import sheet_as_csv
 
 _BROKEN = (
@@ -42,12 +43,19 @@ _UNREAD = (
 
 def read_file(path: Path, request: Request) -> Table:
     try:
-        content, suffix = _unpack(path)
-        table = (
-            _READERS[suffix](read_source(content), request)
-            if suffix in _READERS
-            else read_delimited(content, request)
-        )
+        if path.is_dir() or (path.suffix.lower() in SUFFIXES and path.is_file() and path.stat().st_size):
+            table = read_parquet(path, request)
+        else:
+            content, suffix = _unpack(path)
+            if request.spread:
+                raise ValueError(
+                    "--scheduler needs a Parquet file or a folder of them, which the workers can read."
+                )
+            table = (
+                _READERS[suffix](read_source(content), request)
+                if suffix in _READERS
+                else read_delimited(content, request)
+            )
     except _BROKEN as error:
         raise ValueError(f"{path.name} cannot be read: {str(error).strip().splitlines()[0]}") from None
     if not len(table.rows):
@@ -100,28 +108,6 @@ def _unpack(path: Path) -> tuple[Source, str]:
     if not read_source(content, 0, 1 << 16).strip():
         raise ValueError(f"{path.name} is empty.")
     return content, suffix
-
-
-def _read_parquet(content: bytes, request: Request) -> Table:
-    columns = {column.name: column for column in pl.read_parquet(content).get_columns()}
-    # Pandas keeps its row labels under this name.
-    names = [name for name in columns if not name.startswith("__index_level_")]
-    table = Table(
-        {name: columns[name] for name in request.wanted(names)},
-        1 + np.arange(len(next(iter(columns.values()), []))),
-        names,
-    )
-    for name in pick(request.text, list(table.columns)):
-        column = (
-            table.columns[name].fill_nan(None)
-            if table.columns[name].dtype.is_float()
-            else table.columns[name]
-        )
-        text = column.cast(pl.String)
-        table.columns[name] = (text.str.strip_suffix(".0") if column.dtype.is_float() else text).cast(
-            pl.Categorical
-        )
-    return table
 
 
 def _read_excel(content: bytes, request: Request) -> Table:
@@ -199,7 +185,7 @@ def _with_matrix(matrix: Any, names: list[str], arrays: dict[str, Any]) -> Table
 
 
 _READERS: dict[str, Callable[[bytes, Request], Table]] = {
-    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
+    **dict.fromkeys(SUFFIXES, read_parquet),
     **dict.fromkeys(_EXCEL, _read_excel),
     **dict.fromkeys((".npz", ".npy"), _read_numpy),
     **dict.fromkeys((".svm", ".svmlight", ".libsvm"), _read_svmlight),

@@ -66,6 +66,9 @@ class Request:
     encoding: str | None = None
     separator: str | None = None
     sheet: str | None = None
+    #: Whether large Parquet data may be left on disk, and whether a cluster's workers are to read them.
+    may_stream: bool = False
+    spread: bool = False
 
     def wanted(self, names: list[str]) -> list[str]:
         skipped, only = pick(self.skip, names), None if self.only is None else pick(self.only, names)
@@ -91,6 +94,8 @@ class Table:
     matrix_names: list[str] = field(default_factory=list)
     #: Whether the file leaves out the columns that are all 0, as svmlight does.
     open_ended: bool = False
+    #: For data that are left on disk, all their rows. `columns` then has only those that were asked for.
+    scan: pl.LazyFrame | None = None
 
     def keep_rows(self, kept: Mask) -> None:
         if not kept.all():
@@ -107,11 +112,29 @@ class Table:
 
     def column(self, name: str) -> pl.Series:
         """Any column, which then joins `columns` if it was in the matrix."""
-        if name not in self.columns:
+        if name not in self.columns and self.scan is not None:
+            self.columns[name] = self.read(name)
+        elif name not in self.columns:
             values = self.from_matrix([name])
             values = (values.toarray() if sparse.issparse(values) else values)[:, 0]
             self.columns[name] = pl.Series(values.astype(np.float64), nan_to_null=True)
         return self.columns[name]
+
+    def read(self, name: str) -> pl.Series:
+        """A column, which is not kept if it was on disk."""
+        if self.scan is None or name in self.columns:
+            return self.columns[name]
+        column = (
+            self.scan.select(pl.nth(self.scan.collect_schema().names().index(name))).collect().to_series()
+        )
+        return (column.fill_nan(None) if column.dtype.is_float() else column).gather(self.rows - 1)
+
+    @property
+    def types(self) -> dict[str, Any]:
+        """Those of the columns that were wanted."""
+        if self.scan is not None:
+            return dict(self.scan.collect_schema())
+        return {name: column.dtype for name, column in self.columns.items()}
 
     def frame(self, names: Iterable[str]) -> pl.DataFrame:
         return pl.DataFrame([self.columns[name].alias(name) for name in names])

@@ -2,8 +2,9 @@
 
 import sys
 import uuid
-import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import cached_property, partial, reduce
 from itertools import product
 from operator import add
@@ -21,6 +22,29 @@ from fewest.partitioned.local import Local, kept
 
 # How many results one task merges.
 _FAN_IN = 8
+# Arguments of more bytes than this go to the workers apart from the graph.
+_LARGEST_GRAPH = 1 << 17
+_RETRIES = 3
+
+
+class _Job:
+    """A task on one block. Dask would search a tuple or a dataclass for keys."""
+
+    def __init__(
+        self, task: Callable[..., Any], arguments: tuple[Any, ...], block: Any, rows: slice, columns: slice
+    ) -> None:
+        self.task, self.arguments, self.block, self.rows, self.columns = task, arguments, block, rows, columns
+        parts = (part for one in arguments for part in (one if isinstance(one, tuple) else [one]))
+        self.n_bytes = sum(getattr(part, "nbytes", 0) for part in parts)
+
+    def run(self, block: Any) -> Any:
+        if block.shape != (
+            shape := (self.rows.stop - self.rows.start, self.columns.stop - self.columns.start)
+        ):
+            raise ValueError(f"A block of X has the shape {block.shape}, but its chunks say {shape}.")
+        if not (isinstance(block, np.ndarray) or sparse.issparse(block) or is_on_device(block)):
+            block = block.tocsc() if hasattr(block, "tocsc") else np.asarray(block)
+        return self.task(block, *self.arguments)
 
 
 class OnCluster(Partitioned):
@@ -68,33 +92,21 @@ class OnCluster(Partitioned):
     def map(
         self, task: Callable[..., Any], arguments: Arguments = no_arguments
     ) -> Iterator[tuple[slice, slice, Any]]:
-        tasks, places = self._tasks(task, arguments)
-        keys, step = list(tasks), len(tasks)
-        if task is as_dense:
-            # These results are the blocks themselves, so only a few may be here at once.
-            step = max(1, len(keys) * limits.MOST_GATHERED // self.n_bytes)
-        for first in range(0, len(keys), max(step, 1)):
-            some = keys[first : first + step]
-            for key, result in zip(some, self._run({key: tasks[key] for key in some}, some), strict=True):
-                yield *places[key], result
+        jobs = self._jobs(task, arguments)
+        # If the results are the blocks themselves, only a few may be here at once.
+        step = max(1, len(jobs) * limits.MOST_GATHERED // self.n_bytes if task is as_dense else len(jobs))
+        for first in range(0, len(jobs), step):
+            some = jobs[first : first + step]
+            for job, result in zip(some, self._run([[job] for job in some], add), strict=True):
+                yield job.rows, job.columns, result
 
     def total(
         self, task: Callable[..., Any], arguments: Arguments, merge: Callable[[Any, Any], Any] = add
     ) -> list[Any]:
-        # The tree is fixed, so the sums do not depend on which worker is first, or is lost.
-        tasks, places = self._tasks(task, arguments)
-        stripes: dict[int, list[Any]] = {}
-        for key, (_, columns) in places.items():
-            stripes.setdefault(columns.start, []).append(key)
-        name, roots = f"fewest-merge-{uuid.uuid4().hex}", []
-        for _, keys in sorted(stripes.items()):
-            while len(keys) > 1:
-                groups, keys = [keys[first : first + _FAN_IN] for first in range(0, len(keys), _FAN_IN)], []
-                for group in groups:
-                    keys.append((name, len(tasks)))
-                    tasks[keys[-1]] = (partial(reduce, merge), group)
-            roots += keys
-        return self._run(tasks, roots)
+        stripes: dict[int, list[_Job]] = {}
+        for job in self._jobs(task, arguments):
+            stripes.setdefault(job.columns.start, []).append(job)
+        return self._run([stripes[first] for first in sorted(stripes)], merge)
 
     def part(self, columns: Indices | slice) -> "OnCluster":
         if isinstance(columns, slice) or len(self.column_parts) > 1:
@@ -129,30 +141,47 @@ class OnCluster(Partitioned):
         memory = sum(worker["memory_limit"] or np.inf for worker in workers)
         return OnCluster(client.persist(self.array)) if 2 * self.n_bytes < memory else None
 
-    def _tasks(
-        self, task: Callable[..., Any], arguments: Arguments
-    ) -> tuple[dict[Any, Any], dict[Any, tuple[slice, slice]]]:
-        name, tasks, places = f"fewest-{uuid.uuid4().hex}", {}, {}
-        for (i, rows), (j, columns) in product(enumerate(self.row_parts), enumerate(self.column_parts)):
-            if (
-                rows.stop > rows.start
-                and columns.stop > columns.start
-                and (own := arguments(rows, columns)) is not None
-            ):
-                shape = rows.stop - rows.start, columns.stop - columns.start
-                # Inside a partial, Dask does not search the arguments for keys.
-                tasks[name, i, j] = (partial(_call, task, own, shape), (self.array.name, i, j))
-                places[name, i, j] = rows, columns
-        return tasks, places
+    def _jobs(self, task: Callable[..., Any], arguments: Arguments) -> list[_Job]:
+        return [
+            _Job(task, own, (self.array.name, i, j), rows, columns)
+            for (i, rows), (j, columns) in product(enumerate(self.row_parts), enumerate(self.column_parts))
+            if rows.stop > rows.start
+            and columns.stop > columns.start
+            and (own := arguments(rows, columns)) is not None
+        ]
 
-    def _run(self, tasks: dict[Any, Any], keys: list[Any]) -> list[Any]:
+    def _run(self, groups: list[list[_Job]], merge: Callable[[Any, Any], Any]) -> list[Any]:
+        """Each group's merged results."""
+        for _ in range(_RETRIES):
+            # Dask computes a lost block again, but cannot bring back the vectors that a lost worker held.
+            with suppress(CancelledError):
+                return self._attempt(groups, merge)
+        return self._attempt(groups, merge)
+
+    def _attempt(self, groups: list[list[_Job]], merge: Callable[[Any, Any], Any]) -> list[Any]:
         from dask.optimization import cull
 
-        graph = cull(self._graph | tasks, keys)[0]
-        # Vectors travel in the graph, so that the scheduler can send them again if a worker is lost.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return list(_dask().base.get_scheduler(collections=[self.array])(graph, keys))
+        jobs, client = [job for group in groups for job in group], _client()
+        # The scheduler would keep large arguments in its log.
+        is_heavy = client is not None and sum(job.n_bytes for job in jobs) > _LARGEST_GRAPH
+        sent = iter(client.scatter(jobs, hash=False) if is_heavy else jobs)
+        name, roots, tasks = f"fewest-{uuid.uuid4().hex}", [], dict[Any, Any]()
+
+        def enter(*task: Any) -> Any:
+            tasks[key := (name, len(tasks))] = task
+            return key
+
+        # The tree is fixed, so the sums do not depend on which worker is first, or is lost.
+        for group in groups:
+            keys = [enter(_Job.run, next(sent), job.block) for job in group]
+            while len(keys) > 1:
+                keys = [
+                    enter(partial(reduce, merge), keys[first : first + _FAN_IN])
+                    for first in range(0, len(keys), _FAN_IN)
+                ]
+            roots += keys
+        graph = self._graph | tasks
+        return list(_dask().base.get_scheduler(collections=[self.array])(cull(graph, roots)[0], roots))
 
     @cached_property
     def _graph(self) -> dict[Any, Any]:
@@ -177,11 +206,3 @@ def _map_blocks(function: Callable[..., Any], *arrays: Any, dtype: Any, **layout
 
 def _with_row(function: Callable[[Any, Any], Any], block: Any, values: Array) -> Any:
     return function(block, values[0])
-
-
-def _call(task: Callable[..., Any], arguments: tuple[Any, ...], shape: tuple[int, int], block: Any) -> Any:
-    if block.shape != shape:
-        raise ValueError(f"A block of X has the shape {block.shape}, but its chunks say {shape}.")
-    if not (isinstance(block, np.ndarray) or sparse.issparse(block) or is_on_device(block)):
-        block = block.tocsc() if hasattr(block, "tocsc") else np.asarray(block)
-    return task(block, *arguments)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from fewest._arrays import Array
+from fewest.designs.summary import Summary
 from fewest.storage.types import FITTED, MODELS, NETWORKS, SPLITTERS, names_by_type
 
 # An array with this many entries, most of them 0, is kept as the others and their places.
@@ -31,6 +32,7 @@ def _encode(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else {"type": "float", "value": str(value)}
+    value = value.without_rows() if isinstance(value, Summary) else value
     if (name := names_by_type().get(type(value))) is not None:
         return {"type": name, "parameters": _arguments(value)} | (_fitted(value) if name in MODELS else {})
     if isinstance(value, list):

@@ -42,36 +42,42 @@ class Lazy(Frame):
 
 
 class Scan(Lazy, PolarsFrame):
-    """With `spread`, the current Dask client's workers read it."""
+    """Of all its rows, or those that are `kept`. With `spread`, the current Dask client's workers read it."""
 
-    def __init__(self, native: Any, n_rows: int | None = None, *, spread: bool = False) -> None:
+    def __init__(self, native: Any, kept: Indices | range | None = None, *, spread: bool = False) -> None:
         import polars as pl
 
         schema, self.spread = native.collect_schema(), spread
-        n_rows = native.select(pl.len()).collect().item() if n_rows is None else n_rows
-        Frame.__init__(self, native, schema.names(), n_rows)
+        kept = range(native.select(pl.len()).collect().item()) if kept is None else kept
+        self._kept = range(len(kept)) if len(kept) and kept[-1] == len(kept) - 1 else kept
+        Frame.__init__(self, native, schema.names(), len(kept))
         self.types = schema.dtypes()
 
     @property
-    def is_large(self) -> bool:
-        return 8 * self.n_rows * len(self.names) > limits.IN_MEMORY
-
-    @property
     def number_type(self) -> Any:
-        return _read_scan(self.native, slice(0, 1), np.arange(len(self.names))).numbers().dtype
+        return self._read(slice(0, 1), np.arange(len(self.names))).numbers().dtype
 
     def column(self, index: int) -> Column:
-        return _read_scan(self.native, slice(0, self.n_rows), np.array([index])).column(0)
+        return self._read(slice(0, self.n_rows), np.array([index])).column(0)
 
     def take(self, columns: list[int]) -> Frame:
         import polars as pl
 
-        return Scan(self.native.select(pl.nth(columns)), self.n_rows, spread=self.spread)
+        return Scan(self.native.select(pl.nth(columns)), self._kept, spread=self.spread)
 
     def partitioned(self, encode: Encoder, width: int, dtype: Any) -> Partitioned:
-        read = partial(_encode_scan, encode, self.native)
-        matrix = Local(Source(read, (self.n_rows, width), dtype, (_LEAST_ROWS, 1)))
+        matrix = Local(Source(partial(self._block, encode), (self.n_rows, width), dtype, (_LEAST_ROWS, 1)))
         return OnCluster.reading(matrix) if self.spread else matrix
+
+    def _read(self, rows: slice, columns: Indices) -> Frame:
+        import polars as pl
+
+        own = self._kept[rows]
+        part = self.native.slice(own[0], own[-1] + 1 - own[0]).select(pl.nth(columns.tolist())).collect()
+        return PolarsFrame(part if len(part) == len(own) else part[np.subtract(own, own[0])])
+
+    def _block(self, encode: Encoder, rows: slice, columns: Indices | slice) -> Any:
+        return encode(partial(self._read, rows), rows.start, columns)
 
 
 class _DaskFrame(Lazy, PandasFrame):
@@ -120,7 +126,8 @@ def open_frame(X: Any) -> Frame | None:
         return _DaskFrame(X)
     if not nw.dependencies.is_polars_lazyframe(X):
         return as_frame(X)
-    if not (scan := Scan(X)).is_large:
+    scan = Scan(X)
+    if 8 * scan.n_rows * len(scan.names) <= limits.IN_MEMORY:
         return as_frame(X.collect())
     if step := _NOT_BY_ROWS.search(X.explain(optimized=False)):
         raise ValueError(
@@ -129,18 +136,6 @@ def open_frame(X: Any) -> Frame | None:
             "Write it with sink_parquet, and give pl.scan_parquet of that."
         )
     return scan
-
-
-def _read_scan(native: Any, rows: slice, columns: Indices) -> Frame:
-    import polars as pl
-
-    return PolarsFrame(
-        native.slice(rows.start, rows.stop - rows.start).select(pl.nth(columns.tolist())).collect()
-    )
-
-
-def _encode_scan(encode: Encoder, native: Any, rows: slice, columns: Indices | slice) -> Any:
-    return encode(partial(_read_scan, native, rows), rows.start, columns)
 
 
 def _encode_part(encode: Encoder, places: Indices, part: Any, top: int) -> Any:

@@ -140,7 +140,9 @@ class Stepper:
         size, entries, held = members.size, members.design.n_entries, self.model.factor_size
         per_row = entries / members.design.n_rows
         build = entries * (per_row * members.width**2 / 20 + 10) + held**3 / 10
-        return float(build / (5e5 + 2 * entries + 2 * held * size))
+        # Outside memory a step waits for two passes, beside which a Hessian's arithmetic counts for less.
+        waiting = 5e5 if members.design.in_memory else 3e7 + 4 * entries
+        return float(build / (waiting + 2 * entries + 2 * held * size))
 
     def _settle(
         self, alphas: Floats, pieces: Floats, current: _Iterate, precision: float, slack: float
