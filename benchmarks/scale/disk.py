@@ -53,7 +53,7 @@ def write(folder, kind, shape, dtype):
         else:
             stored[top : top + height] = block
     np.save(
-        folder / "y.npy", signal + 0.5 * signal.std() * np.random.default_rng(1).standard_normal(shape[0])
+        folder / "y.npy", signal + 0.3 * signal.std() * np.random.default_rng(1).standard_normal(shape[0])
     )
     os.sync()
 

@@ -102,8 +102,8 @@ class DenseDesign(StoredDesign):
         if self._gathered and first:
             return np.asarray((block[first:] * weights) @ block.T)
         pieces = (self._weighted_rows(slice(top, top + step), weights) for top in tops)
-        gram: Floats = reduce(iadd, (piece.T @ piece for piece in pieces))
-        return gram[first:]
+        gram: Floats = reduce(iadd, (piece[:, first:].T @ piece for piece in pieces))
+        return gram
 
     def _weighted_rows(self, rows: slice, weights: Floats) -> Floats:
         roots = np.sqrt(weights[rows, None])

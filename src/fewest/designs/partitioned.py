@@ -84,7 +84,7 @@ class PartitionedDesign(Design):
 
     def take(self, features: Indices, *, intercept: bool = False, grown: Design | None = None) -> Design:
         if self._has_room(len(features)):
-            return gathered(self._gather, self, features, intercept, grown)
+            return gathered(partial(self._gather, held=features), self, features, intercept, grown)
         # A column of zeros with its centre at −1 is a column of ones.
         one, view = np.ones(int(intercept)), self._view(features)
         matrix = self._near(np.append(np.full(len(one), -1), features)).keep()
@@ -157,18 +157,21 @@ class PartitionedDesign(Design):
     def _has_room(self, count: int) -> bool:
         return count <= 1 or 8 * count * self.n_rows <= self.matrix.room
 
-    def _gather(self, features: Indices, block: Floats) -> Floats:
+    def _gather(self, features: Indices, block: Floats, held: Indices = NOTHING) -> Floats:
         if len(features):
-            for rows, _, values in self._near(features).map(as_dense):
+            for rows, _, values in self._near(features, held).map(as_dense):
                 np.subtract(values.T, self.center[features, None], out=block[:, rows])
             block *= self.inverse_scale[features, None]
         return block
 
-    def _near(self, features: Indices) -> Partitioned:
-        spare = min(self.matrix.room // (self.n_rows * self.matrix.dtype.itemsize), self.n_features // 8)
-        likely = (
-            NOTHING if self._interest is None or not spare else self._interest.argpartition(-spare)[-spare:]
-        )
+    def _near(self, features: Indices, held: Indices = NOTHING) -> Partitioned:
+        """A pass that fetches these also fills the room with the likeliest others, or doubles them."""
+        likely, room = NOTHING, self.matrix.room // (self.n_rows * self.matrix.dtype.itemsize)
+        spare = min(max(room - len(features), len(features)), self.n_features // 8)
+        if self._interest is not None and spare:
+            interest = self._interest.copy()
+            interest[features] = interest[held] = 0.0
+            likely = interest.argpartition(-spare)[-spare:]
         return self.matrix.near(features, likely, self._check_unchanged)
 
     def _note(self, vectors: Floats, products: Floats) -> None:

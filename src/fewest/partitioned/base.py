@@ -1,6 +1,7 @@
 """What every partitioned matrix offers."""
 
 import mmap
+import shutil
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -126,11 +127,11 @@ class Partitioned(ABC):
     def collect(self, *, spill: bool = False) -> Array:
         """All of it as an array, by columns. With `spill`, a large one is mapped to a temporary file."""
         found: Array
-        if spill and self.n_bytes > 2 * limits.MOST_GATHERED:
+        if spill and self.n_bytes > limits.MOST_GATHERED:
+            # Through a map, a full disk would be a crash and not an error.
+            if shutil.disk_usage(folder := tempfile.gettempdir()).free < self.n_bytes:
+                raise OSError(f"{self.shape[1]:,} columns of X need {self.n_bytes / 1e9:.3g} GB in {folder}. Free it, or set TMPDIR.")
             with tempfile.TemporaryFile() as file:
-                # Writing the file out turns a full disk into an error. Through the map it would be a crash.
-                for _ in range(0, self.n_bytes, 1 << 20):
-                    file.write(bytes(1 << 20))
                 found = np.memmap(file, self.dtype, "r+", shape=self.shape, order="F")
         else:
             found = np.empty(self.shape, self.dtype, order="F")

@@ -17,7 +17,7 @@ from fewest.partitioned.base import Arguments, Partitioned, no_arguments, releas
 from fewest.partitioned.hosting import library_of, pick
 
 # Thinner blocks would spend more on their results than on their values.
-_LEAST_DEPTH = 1024
+_LEAST_DEPTH = 128
 
 
 @dataclass(frozen=True, eq=False)
