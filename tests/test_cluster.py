@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 from fits import LINEAR, assert_same_fit, table, target
 from frames import clinic, run, run_json
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import fewest
@@ -90,8 +90,9 @@ def test_killing_a_worker_leaves_the_answer_unchanged(largest_graph, client, tin
     model.fit(stored, y > 0)
     assert len(calls) > 12
     assert victim not in client.run(os.getpid).values()
-    assert_array_equal(model.coef_, expected.coef_)
-    assert model.certificate_ == expected.certificate_
+    # A block that has moved may lie differently in memory, which changes BLAS's rounding.
+    assert_allclose(model.coef_, expected.coef_, rtol=1e-11)
+    assert vars(model.certificate_) == pytest.approx(vars(expected.certificate_), abs=1e-14)
 
 
 def _bound(client, function):

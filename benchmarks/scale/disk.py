@@ -102,6 +102,8 @@ def fit(folder, kind, job):
         X = np.load(folder / "X", mmap_mode="r")
     y, paths = np.load(folder / "y.npy"), files(folder)
 
+    fewest.fit_path(fewest.Lasso(), np.eye(9), np.arange(9))
+
     def keep_cold():
         while True:
             evict(paths)

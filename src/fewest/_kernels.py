@@ -5,9 +5,12 @@ Kernels are serial and release the GIL. They allocate nothing: the caller passes
 
 import gc
 import os
+import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -16,6 +19,7 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -84,6 +88,33 @@ def inlined(function: Function) -> Function:
 
 def count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Sharing:
+    """BLAS has one limit on threads for the process, so the first to ask sets it and the last lifts it."""
+
+    lock, n_users, limit = threading.Lock(), 0, cast(Any, None)
+
+
+@contextmanager
+def sharing_cores(n_threads: int) -> Iterator[None]:
+    """Give each of so many threads its share of BLAS's."""
+    with _Sharing.lock:
+        if not _Sharing.n_users:
+            _Sharing.limit = _thread_pools().limit(limits=max(1, count_cores() // n_threads))
+        _Sharing.n_users += 1
+    try:
+        yield
+    finally:
+        with _Sharing.lock:
+            _Sharing.n_users -= 1
+            if not _Sharing.n_users:
+                _Sharing.limit.restore_original_limits()
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
 
 
 def in_parallel(task: Callable[[int, int], object], length: int, work: int) -> None:

@@ -84,7 +84,7 @@ class LinearPopulation(Population):
         return self.risk(model) - self.risk(best)
 
     def _innovations(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-        return rng.choice([-1.0, 1.0], shape) if self.bounded else rng.standard_normal(shape)
+        return rng.choice(np.array([-1.0, 1.0]), shape) if self.bounded else rng.standard_normal(shape)
 
     def _respond(self, rng: np.random.Generator, signal: Floats) -> Array:
         return signal + self.noise * self._innovations(rng, signal.shape)

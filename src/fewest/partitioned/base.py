@@ -130,7 +130,10 @@ class Partitioned(ABC):
         if spill and self.n_bytes > limits.MOST_GATHERED:
             # Through a map, a full disk would be a crash and not an error.
             if shutil.disk_usage(folder := tempfile.gettempdir()).free < self.n_bytes:
-                raise OSError(f"{self.shape[1]:,} columns of X need {self.n_bytes / 1e9:.3g} GB in {folder}. Free it, or set TMPDIR.")
+                raise OSError(
+                    f"{self.shape[1]:,} columns of X need {self.n_bytes / 1e9:.3g} GB in {folder}. Free it, "
+                    "or set TMPDIR."
+                )
             with tempfile.TemporaryFile() as file:
                 found = np.memmap(file, self.dtype, "r+", shape=self.shape, order="F")
         else:

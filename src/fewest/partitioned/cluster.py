@@ -171,7 +171,7 @@ class OnCluster(Partitioned):
             tasks[key := (name, len(tasks))] = task
             return key
 
-        # The tree is fixed, so the sums do not depend on which worker is first, or is lost.
+        # The tree is fixed, so the order of the sums does not depend on which worker is first, or is lost.
         for group in groups:
             keys = [enter(_Job.run, next(sent), job.block) for job in group]
             while len(keys) > 1:

@@ -24,7 +24,7 @@ class OnDevice(Local):
         narrow = xp.isdtype(array.dtype, "real floating") and xp.finfo(array.dtype).bits < 32
         corner = _read(array, narrow, slice(0, 1), slice(0, 1))
         shape = (array.shape[0], array.shape[1])
-        return cls(Source(partial(_read, array, narrow), shape, to_host(corner).dtype, slow=False))
+        return cls(Source(partial(_read, array, narrow), shape, to_host(corner).dtype, threaded=False))
 
     @property
     def room(self) -> int:

@@ -1,23 +1,25 @@
 """A matrix that this process reads a block at a time: a memory map, a Zarr array or a scan of files."""
 
-import mmap
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import product, starmap
 from typing import Any, Self
 
 import numpy as np
 
 from fewest._arrays import Array, Indices
+from fewest._kernels import count_cores, sharing_cores
 from fewest.partitioned import limits
 from fewest.partitioned.base import Arguments, Partitioned, no_arguments, release
 from fewest.partitioned.hosting import library_of, pick
 
 # Thinner blocks would spend more on their results than on their values.
 _LEAST_DEPTH = 128
+_WORTH_THREADS, _MOST_THREADS = 1 << 20, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,8 @@ class Source:
     #: The rows and columns that are stored together.
     chunk: tuple[int, int] = (1, 1)
     by_columns: bool = False
-    #: Whether reading takes long enough to do it on another thread, while the last block is worked on.
-    slow: bool = True
+    #: Whether several blocks may be read and worked on at once.
+    threaded: bool = True
     #: The most rows to read at once, where a block is made from a wider one.
     tallest: int = sys.maxsize
 
@@ -57,17 +59,22 @@ class Local(Partitioned):
         if self.source.by_columns:
             places.sort(key=lambda place: place[1].start)
         jobs = [(*place, own) for place in places if (own := arguments(*place)) is not None]
-        if len(jobs) < 2 or not self.source.slow:
-            for rows, columns, own in jobs:
-                yield rows, columns, task(self.source.read(rows, columns), *own)
+
+        def run(rows: slice, columns: slice, own: tuple[Any, ...]) -> tuple[slice, slice, Any]:
+            return rows, columns, task(self.source.read(rows, columns), *own)
+
+        if len(jobs) < 2 or not self.source.threaded or self.n_bytes < _WORTH_THREADS:
+            yield from starmap(run, jobs)
             return
-        with ThreadPoolExecutor(1) as pool:
-            coming = pool.submit(self.source.read, *jobs[0][:2])
-            for (rows, columns, own), later in zip(jobs, [*jobs[1:], None], strict=True):
-                block = coming.result()
-                if later is not None:
-                    coming = pool.submit(self.source.read, *later[:2])
-                yield rows, columns, task(block, *own)
+        # One thread more than there are cores keeps them busy while it waits for the disk.
+        n_threads = min(count_cores() + 1, _MOST_THREADS)
+        with sharing_cores(n_threads), ThreadPoolExecutor(n_threads) as pool:
+            running = deque(pool.submit(run, *job) for job in jobs[:n_threads])
+            for job in jobs[n_threads:]:
+                yield running.popleft().result()
+                running.append(pool.submit(run, *job))
+            while running:
+                yield running.popleft().result()
 
     def part(self, columns: Indices | slice) -> Self:
         indices, source = np.arange(self.shape[1])[columns], self.source
@@ -118,9 +125,8 @@ def on_disk(array: Any) -> Local:
     if library_of(array) == "zarr":
         return Local(Source(partial(_read_indexed, array), array.shape, array.dtype, array.chunks))
     by_columns = isinstance(array, np.ndarray) and abs(array.strides[0]) < abs(array.strides[1])
-    mapped = isinstance(array, np.memmap)
-    read = partial(_read_mapped if mapped else _read_indexed, array)
-    return Local(Source(read, array.shape, array.dtype, by_columns=by_columns, slow=mapped))
+    read = partial(_read_mapped if isinstance(array, np.memmap) else _read_indexed, array)
+    return Local(Source(read, array.shape, array.dtype, by_columns=by_columns))
 
 
 def _multiple(length: int, unit: int) -> int:
@@ -139,13 +145,9 @@ def _read_indexed(array: Any, rows: slice, columns: Indices | slice) -> Any:
 
 def _read_mapped(array: Any, rows: slice, columns: Indices | slice) -> Array:
     plain = np.asarray(array)[rows]
-    release(array)
     if isinstance(columns, slice):
-        block = plain[:, columns]
-        # Touching each page reads the file on this thread.
-        along = block if abs(block.strides[1]) < abs(block.strides[0]) else block.T
-        along[:, :: max(1, mmap.PAGESIZE // abs(along.strides[1] or 1))].max()
-        return block
+        release(array)
+        return plain[:, columns]
     block = np.empty((len(plain), len(columns)), plain.dtype, order="F")
     step = max(1, limits.BLOCK // max(abs(plain.strides[0]), 1))
     for top in range(0, len(plain), step):

@@ -123,7 +123,7 @@ def best_subtree(parents: Indices, gains: Floats, k: int) -> Array:
     _depth_first(parents, sizes.astype(np.intp), np.empty(count + 1, dtype=np.intp), depths, order)
     order = order[depths[order] < k]
     chosen = np.zeros(count + 1, dtype=bool)
-    rows = np.zeros((min(depths.max(), k) + 4, k + 1))
+    rows = np.zeros((min(int(depths.max()), k) + 4, k + 1))
     taken = np.zeros((len(order), k + 1), dtype=bool)
     _knapsack(order, depths, gains, rows, np.full(len(rows), -1), taken, chosen)
     return chosen

@@ -6,13 +6,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
 from fewest._checks import whole_number
-from fewest._kernels import count_cores
+from fewest._kernels import count_cores, sharing_cores
 from fewest.progress import in_parts
 from fewest.solvers.base import Settings
 
@@ -48,7 +45,7 @@ class Crew:
         # Ctrl-C while a busy thread is being started would leave it running, so all wait for the last job.
         queued = threading.Event()
         with (
-            _thread_pools().limit(limits=max(1, count_cores() // n_threads)),
+            sharing_cores(n_threads),
             ThreadPoolExecutor(n_threads, initializer=queued.wait) as pool,
         ):
             try:
@@ -64,8 +61,3 @@ class Crew:
                 queued.set()
                 raise
             return [job.result() for job in running]
-
-
-@cache
-def _thread_pools() -> Any:
-    return ThreadpoolController()

@@ -24,6 +24,7 @@ _NOT_BY_ROWS = re.compile(
 )
 # With fewer rows, a block would decode each page of a column several times.
 _LEAST_ROWS = 8192
+_MOST_VALUES = 1 << 25
 
 
 class Lazy(Frame):
@@ -66,14 +67,28 @@ class Scan(Lazy, PolarsFrame):
         return Scan(self.native.select(pl.nth(columns)), self._kept, spread=self.spread)
 
     def partitioned(self, encode: Encoder, width: int, dtype: Any) -> Partitioned:
-        matrix = Local(Source(partial(self._block, encode), (self.n_rows, width), dtype, (_LEAST_ROWS, 1)))
+        # Polars has threads of its own.
+        matrix = Local(
+            Source(
+                partial(self._block, encode), (self.n_rows, width), dtype, (_LEAST_ROWS, 1), threaded=False
+            )
+        )
         return OnCluster.reading(matrix) if self.spread else matrix
 
     def _read(self, rows: slice, columns: Indices) -> Frame:
         import polars as pl
 
         own = self._kept[rows]
-        part = self.native.slice(own[0], own[-1] + 1 - own[0]).select(pl.nth(columns.tolist())).collect()
+        window, step = (
+            self.native.slice(own[0], own[-1] + 1 - own[0]),
+            max(1, _MOST_VALUES // min(self.n_rows, 1 << 18)),
+        )
+        # Polars holds a whole row group of each column that it reads, however few rows are wanted.
+        parts = (
+            window.select(pl.nth(columns[first : first + step].tolist()))
+            for first in range(0, len(columns), step)
+        )
+        part = pl.DataFrame([column for some in parts for column in some.collect().get_columns()])
         return PolarsFrame(part if len(part) == len(own) else part[np.subtract(own, own[0])])
 
     def _block(self, encode: Encoder, rows: slice, columns: Indices | slice) -> Any:

@@ -62,9 +62,8 @@ class Batch:
             if not going.any() or out_of_time():
                 break
             if not going.all():
-                live, whole, lengths, steps, current = (
-                    one[going] for one in (live, whole, lengths, steps, current)
-                )
+                live, whole = live[going], whole[going]
+                lengths, steps, current = lengths[going], steps[going], current[going]
                 self.columns, self.coefs, self.roots, self.weights = (
                     one[going] for one in (self.columns, self.coefs, self.roots, self.weights)
                 )

@@ -35,4 +35,5 @@ def first_shortlist(space: Space, length: int) -> Indices:
     correlations = sample.T @ sample
     stronger = np.tri(len(leaders), k=-1, dtype=bool)
     likeness = np.square(correlations, out=correlations).max(axis=1, where=stronger, initial=0.0)
-    return np.sort(leaders[best_units(priorities[leaders] * np.maximum(1 - likeness, 0.01), length)])
+    chosen: Indices = leaders[best_units(priorities[leaders] * np.maximum(1 - likeness, 0.01), length)]
+    return np.sort(chosen)
