@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from oracles import simulate, spread
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.base import clone
 
 import fewest
 from fewest.penalties import L1, L1L2, Adaptive, Group
@@ -175,3 +176,21 @@ def test_warm_start_reaches_the_same_optimum(kind):
         found = model.set_params(penalty__alpha=alpha).fit(sample.X, sample.y, **sample.extras).certificate_
         assert found.status == "optimal"
         assert found.objective == pytest.approx(sample.fit(L1(alpha)).certificate_.objective, abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["usual", "rare class", "three classes", "counts"])
+def test_a_very_tall_table_starts_from_a_sample(kind, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((90_000, 6)) + 5
+    signal = X[:, 0] - X[:, 1] + rng.logistic(size=len(X))
+    y = {
+        "usual": signal > 0,
+        "rare class": np.arange(len(X)) % 9000 == 1,
+        "three classes": np.digitize(signal, [-1, 1]),
+        "counts": rng.poisson(np.exp(X[:, 0] - 5)),
+    }[kind]
+    model = fewest.Lasso(1e-3, loss="poisson") if kind == "counts" else fewest.SparseClassifier(L1(1e-4))
+    found = clone(model).fit(X, y, weights := rng.integers(0, 3, len(X))).certificate_
+    monkeypatch.setattr("fewest.solvers.working.solver.on_sample", lambda problem: None)
+    assert found.status == "optimal"
+    assert found.objective == pytest.approx(model.fit(X, y, weights).certificate_.objective, abs=1e-6)

@@ -15,7 +15,9 @@ from fewest.partitioned import cluster
 
 #: The shape, the correlation of neighbouring columns, and α as a share of the least that empties the model.
 CASES = [((200_000, 100), 0.0, 0.02), ((1_000_000, 100), 0.5, 0.02), ((100_000, 1000), 0.5, 0.05)]
-BLOCKS, PATIENCE = 8, 20
+BLOCKS = 8
+#: A method is given up once it has taken this many times as long as fewest, and as many seconds.
+PATIENCE = 7
 
 
 class AllButIntercept(regularizers.L1):
@@ -37,32 +39,33 @@ def simulate(shape, correlation, seed):
 
 
 def spread(client, array):
-    stored = da.from_array(array, chunks=(len(array) // BLOCKS, *array.shape[1:]), name=False)
-    wait(stored := client.persist(stored))
+    parts = np.split(array, BLOCKS)
+    blocks = (da.from_delayed(one, parts[0].shape, array.dtype) for one in client.scatter(parts, hash=False))
+    wait(stored := client.persist(da.concatenate(list(blocks))))
     return stored
 
 
-def peer_times(ones, labels, alpha, excess):
-    """For each method, the time of its fewest iterations that are accurate enough."""
+def peer_times(ones, labels, alpha, patience, excess):
+    """For each method, the time of its fewest iterations that are accurate enough, or of its last try."""
     for name in ("proximal_grad", "admm"):
         exact = (
             {"tol": 0}
             if name == "proximal_grad"
             else {"abstol": 0, "reltol": 0, "rho": 0.05 * len(ones) / BLOCKS}
         )
-        for n_iter in (3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160, 224):
+        for n_iter in (3, 5, 7, 10, 14, 20, 30, 45, 70, 100):
             start = time.perf_counter()
             found = getattr(algorithms, name)(
                 ones, labels, AllButIntercept(), alpha * len(ones), max_iter=n_iter, **exact
             )
             seconds, left = time.perf_counter() - start, excess(np.asarray(found))
-            if left <= 1e-6 or seconds > PATIENCE:
+            if left <= 1e-6 or seconds > patience:
                 break
         yield seconds, f"{seconds:.1f}" + f" (still {left:.0e} off)" * bool(left > 1e-6)
 
 
 def measure(fit):
-    """The number of rounds with the workers, the bytes of their arguments and results, and the peak memory."""
+    """The rounds with the workers, the bytes of their arguments and results, and the peak memory."""
     run, counts = cluster.OnCluster._run, [0, 0]
 
     def counted(matrix, groups, merge):
@@ -107,10 +110,18 @@ def race(client, shape, correlation, share, seed):
     counts = measure(lambda: model.fit(stored, labels))
     ones = spread(client, np.column_stack([X, np.ones(len(X))]))
     times, cells = zip(
-        *peer_times(ones, labels, alpha, lambda coefs: (objective(coefs) - best) / null), strict=True
+        *peer_times(
+            ones,
+            labels,
+            alpha,
+            PATIENCE * max(min(seconds), 1),
+            lambda coefs: (objective(coefs) - best) / null,
+        ),
+        strict=True,
     )
+    ratio = "over " * ("still" in cells[np.argmin(times)]) + f"{min(times) / min(seconds):.1f}×"
     own = f"{shape[0]:,} × {shape[1]:,} | {correlation} | {model.support_.sum()} | {min(seconds):.2f}"
-    print(f"| {own} | {' | '.join(cells)} | {min(times) / min(seconds):.1f}× | {counts} |", flush=True)
+    print(f"| {own} | {' | '.join(cells)} | {ratio} | {counts} |", flush=True)
 
 
 if __name__ == "__main__":

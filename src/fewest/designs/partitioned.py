@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fewest._arrays import NOTHING, Floats, Indices
+from fewest._arrays import NOTHING, Array, Floats, Indices
 from fewest._memory import require_memory
 from fewest.designs import pieces
 from fewest.designs.base import Design, Packed, View, measured
@@ -76,7 +76,8 @@ class PartitionedDesign(Design):
         return np.array(totals[0])
 
     def sample(self, features: Indices, step: int) -> Floats:
-        return self._near(features).rows(np.arange(0, self.n_rows, step)).astype(np.float64)
+        matrix = self.matrix.select(features) if len(features) == self.n_features else self._near(features)
+        return matrix.rows(np.arange(0, self.n_rows, step)).astype(np.float64)
 
     def columns(self, features: Indices) -> Floats:
         require_memory(8 * len(features) * self.n_rows, f"Holding {len(features):,} columns of X")
@@ -88,6 +89,10 @@ class PartitionedDesign(Design):
         # A column of zeros with its centre at −1 is a column of ones.
         one, view = np.ones(int(intercept)), self._view(features)
         matrix = self._near(np.append(np.full(len(one), -1), features)).keep()
+        if self.matrix.reads_ahead:
+            self._check_unchanged(
+                int(features[-1]), matrix.select(np.array([matrix.shape[1] - 1])).collect()[:, 0]
+            )
         return PartitionedDesign(
             matrix, *(np.append(*pair) for pair in zip((-one, one, one), view, strict=True))
         )
@@ -160,7 +165,9 @@ class PartitionedDesign(Design):
     def _gather(self, features: Indices, block: Floats, held: Indices = NOTHING) -> Floats:
         if len(features):
             for rows, _, values in self._near(features, held).map(as_dense):
-                np.subtract(values.T, self.center[features, None], out=block[:, rows])
+                block[:, rows] = values.T
+            self._check_unchanged(int(features[-1]), block[-1])
+            block -= self.center[features, None]
             block *= self.inverse_scale[features, None]
         return block
 
@@ -172,22 +179,20 @@ class PartitionedDesign(Design):
             interest = self._interest.copy()
             interest[features] = interest[held] = 0.0
             likely = interest.argpartition(-spare)[-spare:]
-        return self.matrix.near(features, likely, self._check_unchanged)
+        return self.matrix.near(features, likely)
 
     def _note(self, vectors: Floats, products: Floats) -> None:
         if self._interest is not None and self.matrix.reads_ahead and len(vectors):
             sizes = np.abs(products) / (np.abs(vectors).sum(axis=1)[:, None] + 1e-300)
             self._interest[:] = sizes.max(axis=0) / np.sqrt(self.norms + (self.norms == 0))
 
-    def _check_unchanged(self, features: Indices, shelf: Partitioned) -> None:
-        """A few columns must give the products that they gave in the first pass."""
+    def _check_unchanged(self, feature: int, values: Array) -> None:
+        """A column must give the product that it gave in the first pass."""
         if self._first_pass is None:
             return
-        (first, probe), some = self._first_pass, np.arange(0, len(features), len(features) // 2 + 1)
-        values = shelf.select(some).collect() - first.shift[features[some]]
-        with np.errstate(over="ignore", invalid="ignore"):
-            scales = np.abs(probe) @ np.abs(values)
-        if not (np.abs(probe @ values - first.products[features[some]]) <= 1e-8 * scales).all():
+        first, probe = self._first_pass
+        values = values - first.shift[feature]
+        if not abs(probe @ values - first.products[feature]) <= 1e-8 * (np.abs(probe) @ np.abs(values)):
             raise ValueError(
                 "X changed between two passes over it, or its rows came in another order. If it is computed "
                 "lazily, persist it or write it to disk first."

@@ -91,18 +91,8 @@ class Partitioned(ABC):
         places = np.where(columns < 0, -1, distinct.searchsorted(columns))
         return part.mix(partial(pick, places=places), len(columns), self.dtype)
 
-    def near(
-        self,
-        columns: Indices,
-        likely: Indices = NOTHING,
-        check: Callable[..., None] | None = None,
-        *,
-        refill: bool = True,
-    ) -> "Partitioned":
-        """`select`, from a shelf of columns that one pass refills, with those `likely` to be wanted next.
-
-        `check(columns, matrix)` sees each new shelf.
-        """
+    def near(self, columns: Indices, likely: Indices = NOTHING, *, refill: bool = True) -> "Partitioned":
+        """`select`, from a shelf of columns that one pass refills, with those `likely` to be wanted next."""
         if not self.reads_ahead:
             return self.select(columns)
         shelf = self._shelf
@@ -112,8 +102,6 @@ class Partitioned(ABC):
             self._shelf = shelf = None
             wanted = np.union1d(columns.clip(0), likely)
             self._shelf = shelf = wanted, self.select(wanted).keep()
-            if check is not None:
-                check(*shelf)
         return shelf[1].select(np.where(columns < 0, -1, shelf[0].searchsorted(columns)))
 
     def rows(self, chosen: Indices) -> Array:

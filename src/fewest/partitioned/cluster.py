@@ -52,6 +52,8 @@ class OnCluster(Partitioned):
         self.array = array
         heights, widths = (np.cumsum([0, *chunks]) for chunks in array.chunks)
         super().__init__(heights, widths, array.dtype)
+        # A graph with nothing in it but the blocks stands for data that are already in memory.
+        self.reads_ahead = len(array.__dask_graph__()) > array.npartitions
 
     @classmethod
     def of(cls, array: Any) -> "OnCluster":
@@ -130,9 +132,7 @@ class OnCluster(Partitioned):
     def keep(self) -> Partitioned:
         if _client() is None or self.n_bytes <= limits.LEAST_GATHERED:
             return kept(self)
-        copy = self._persisted() or self
-        copy.reads_ahead = False
-        return copy
+        return self._persisted() or self
 
     def _persisted(self) -> "OnCluster | None":
         if (client := _client()) is None:

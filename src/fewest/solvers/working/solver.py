@@ -1,6 +1,7 @@
 """The outer loop: solve a batch of strengths on the working set, and check them all in one pass over X."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from fewest.solvers.base import PathSolver, Settings
 from fewest.solvers.working.checks import Batch, Checker
 from fewest.solvers.working.members import Members
 from fewest.solvers.working.newton_steps import Fits, Stepper
+from fewest.solvers.working.pilot import on_sample
 from fewest.solvers.working.planner import Planner
 from fewest.solvers.working.smoothing import Smoothing
 
@@ -32,7 +34,22 @@ class ProximalNewton(PathSolver):
     def solve_path(
         self, problem: Problem, strengths: Sequence[float], settings: Settings, start: Solution | None = None
     ) -> list[Solution]:
+        assert isinstance(problem.penalty, Separable)
+        if start is None and len(strengths) == 1 and problem.penalty.convex:
+            start = self._pilot(replace(problem, penalty=problem.penalty.at(strengths[0])), settings)
         return Homotopy(problem, settings, start).follow(np.array(strengths, dtype=np.float64))
+
+    def _pilot(self, problem: Problem, settings: Settings) -> Solution | None:
+        if (found := on_sample(problem)) is None:
+            return None
+        sample, center = found
+        fit = Homotopy(sample, settings.quietly(tol=1e-4, max_iter=20)).follow(
+            np.array([sample.penalty.level])
+        )[0]
+        # The sample may be separable where the whole table is not.
+        if fit.certificate.status != "optimal" or sample.loss_of(fit) < 0.05 * sample.null.objective:
+            return None
+        return replace(fit, intercept=fit.intercept - fit.coefs @ center[fit.features])
 
 
 class Homotopy:
