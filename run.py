@@ -1,6 +1,6 @@
-"""Run the demo, tests, experiments or benchmarks, after setting up what they need in virtual environments.
+"""Run the demo, tests, manual, experiments or benchmarks, in virtual environments that this sets up.
 
-Usage: python3 run.py demo|test|experiments|benchmark[-penalised|-structured|-graphs|-proofs|-assess] [...]
+Usage: python3 run.py demo|test|docs|experiments|benchmark[-penalised|-structured|-graphs|-proofs|-assess]
 """
 
 import os
@@ -30,18 +30,35 @@ def environment(name: str, *requirements: str) -> str:
     return str(python)
 
 
-def main(job: str = "", *arguments: str) -> "int | str | None":
+def peer_environment(name: str, requirements: str) -> str:
+    """Several peers have no build for a recent Python, so uv finds or fetches an older one."""
+    uv, python = [environment(".venv", "uv"), "-m", "uv", "--quiet"], str(ROOT / name / "bin/python")
+    subprocess.run([*uv, "venv", "--allow-existing", "--python", "3.11", name], cwd=ROOT, check=True)
+    subprocess.run([*uv, "pip", "install", "--python", python, "-r", requirements], cwd=ROOT, check=True)
+    return python
+
+
+def main(job: str = "", *arguments: str) -> int | str | None:
     if job == "demo":
         command = [environment(".venv", "--editable", "."), "-m", "fewest", "demo"]
     elif job == "test":
         command = [environment(".venv", "--editable", ".[test]"), "-m", "pytest", "--numprocesses=auto"]
         # The tests already use every core.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    elif job == "docs":
+        command = [
+            environment(".venv", "--editable", ".[docs]"),
+            "-m",
+            "zensical",
+            "build",
+            "--clean",
+            "--strict",
+        ]
     elif job == "experiments":
         command = [environment(".venv", "--editable", ".[all]"), "experiments"]
     elif job in RACES:
         script, requirements = RACES[job]
-        peers = environment(f".venv-{job}", "--requirement", requirements)
+        peers = peer_environment(f".venv-{job}", requirements)
         command = [environment(".venv", "--editable", "."), *script, "--peer-python", peers]
         os.environ["PYTHONPATH"] = str(ROOT / "benchmarks")
         # These would hold OpenBLAS to the kernels of an older processor.

@@ -250,8 +250,8 @@ def test_changes_to_a_copy_on_write_map_are_kept(tmp_path):
 def test_genotypes_stay_bytes_and_take_few_passes(backend, tiny_blocks, tmp_path, monkeypatch):
     tiny_blocks(block=1 << 20, room=4 << 20)
     rng = np.random.default_rng(0)
-    X = rng.integers(0, 3, (2000, 10_000), dtype=np.int8)
-    y = X[:, :1000:100] @ np.ones(10) + 0.1 * rng.standard_normal(2000)
+    X = rng.integers(0, 3, (4000, 10_000), dtype=np.int8)
+    y = X[:, :1000:100] @ np.ones(10) + 0.1 * rng.standard_normal(4000)
     stored = zarr_array(X, tmp_path, (100, 10_000)) if backend == "zarr" else BACKENDS[backend](X, tmp_path)
     name, reads = "_read_indexed" if backend == "zarr" else "_read_mapped", []
     reader = getattr(local, name)

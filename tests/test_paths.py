@@ -25,7 +25,9 @@ def test_every_size_once_and_the_loss_never_rises(loss, solver, p):
     assert sparse.issparse(path.coefs)
     assert path.grid.tolist() == np.count_nonzero(path.coefs.toarray(), axis=1).tolist() == list(range(10))
     assert (np.diff(objectives) < 0).all()
-    assert_allclose(objectives, list(map(Objective(loss, X, y).at, path.coefs.toarray(), path.intercepts)))
+    assert_allclose(
+        objectives, list(map(Objective(loss, X, y).at, path.coefs.toarray(), path.intercepts, strict=True))
+    )
 
 
 @each_loss

@@ -1,14 +1,14 @@
 """The array types that the package passes around."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
-Mask: TypeAlias = NDArray[np.bool_]
-Array: TypeAlias = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
+type Array = NDArray[Any]
 
 NOTHING: Indices = np.empty(0, dtype=np.intp)
 

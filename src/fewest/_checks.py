@@ -41,7 +41,7 @@ def numbers(name: str, given: Any, count: int, each: str, least: float = 0.0) ->
     """A number for each of `count` things. Infinity is allowed."""
     try:
         values = np.array(given, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array(np.nan)
     if values.shape != (count,) or not (values >= least).all():
         raise ValueError(f"{name} must be {count} numbers of at least {least:g}, one a {each}.")

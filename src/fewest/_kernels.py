@@ -63,7 +63,7 @@ def _helper_files(function: Callable[..., Any]) -> set[str]:
     return files
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, on first use."""
     # Numba's cache watches only the kernel's own file, and is filed under this name.
     for file in sorted(_helper_files(function)):
@@ -74,13 +74,13 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function into the kernels that call it."""
     _HELPERS.add(function)
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper for the innermost loops, where passing its arrays would cost as much as its work."""
     _HELPERS.add(function)
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))

@@ -3,10 +3,10 @@
 import textwrap
 from dataclasses import dataclass
 from html import escape
-from typing import Any, TypeAlias
+from typing import Any
 
 #: Rows of cells under a row of headings. The first column holds labels, and the others values.
-Table: TypeAlias = list[list[str]]
+type Table = list[list[str]]
 
 _WIDTH = 110
 _LONGEST_LABEL = 40
@@ -97,7 +97,8 @@ def _align(rows: Table) -> list[str]:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     widths = [max(width, 12) for width in widths]
     return [
-        "  ".join(["", label.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for label, *cells in rows
+        "  ".join(["", label.ljust(first), *map(str.rjust, cells, widths, strict=False)]).rstrip()
+        for label, *cells in rows
     ]
 
 

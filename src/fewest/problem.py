@@ -33,7 +33,7 @@ class Certificate:
     status: Status
 
     @classmethod
-    def unbounded(cls, objective: float, *, stopped: bool) -> "Certificate":
+    def unbounded(cls, objective: float, *, stopped: bool) -> Certificate:
         """For a caller's own function. A bound needs convexity, which nothing shows of it."""
         return cls(float(objective), -math.inf, math.inf, "stopped" if stopped else "unproved")
 
@@ -65,7 +65,7 @@ class Solution:
     n_iter: int
     history: History | None = None
     #: The best subsets of its size, if more than one was asked for.
-    subsets: tuple["Solution", ...] = ()
+    subsets: tuple[Solution, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,7 +206,7 @@ class Problem:
         """The curvature of a parabola with the null model's loss and slopes."""
         return self.slope_scale / (2 * self.null.objective) * self.slope_scale if self.null.objective else 1.0
 
-    def centred(self) -> tuple["Problem", Any]:
+    def centred(self) -> tuple[Problem, Any]:
         """The same problem with y measured from an origin, which keeps the digits of a y far from 0."""
         origin = self.null.intercept * self.rows.loss.shifts
         if not self.rows.loss.shifts:

@@ -5,10 +5,10 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 #: Told the share of some work that is done, or None as a sign of life.
-Report: TypeAlias = Callable[[float | None], None]
+type Report = Callable[[float | None], None]
 
 _DELAY = 2.0
 

@@ -121,4 +121,6 @@ def _tally(
         frequency, names = upper + upper.T, list(map(" – ".join, ends))
     else:
         frequency, names = np.bincount(seen, shares, size).astype(np.float64), features.names_of(seen[listed])
-    return frequency, list(map(Choice, names, shares[listed].tolist(), in_model[listed].tolist()))
+    return frequency, list(
+        map(Choice, names, shares[listed].tolist(), in_model[listed].tolist(), strict=True)
+    )

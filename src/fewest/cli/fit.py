@@ -32,7 +32,7 @@ def run_fit(
     )
     extras = {key: one for key, one in inputs.extras.items() if key != "row_groups"}
 
-    def assess() -> "fewest.Assessment":
+    def assess() -> fewest.Assessment:
         from sklearn.model_selection import TimeSeriesSplit
 
         n_folds = options.folds or 10
@@ -80,7 +80,7 @@ def _path_to(model: Any, X: Any, y: Any, extras: dict[str, Any]) -> Any:
     return fewest.fit_path(estimator, X, y, alpha * np.geomspace(100, 1, 25), **extras) if alpha else None
 
 
-def _describe(found: "fewest.Assessment") -> dict[str, Any]:
+def _describe(found: fewest.Assessment) -> dict[str, Any]:
     names = ("train_risk", "risk", "risk_interval", "gap", "baseline_risk", "has_skill", "metrics", "delta")
     guarantee = found.guarantee
     return {name: getattr(found, name) for name in names} | {

@@ -1,6 +1,7 @@
 """From the options to an estimator."""
 
 import inspect
+import re
 from typing import Any
 
 import numpy as np
@@ -11,35 +12,28 @@ from fewest.cli.options import Modelling, Roles
 from fewest.cli.structure_files import Structures
 from fewest.selection import PathCV, PathIC
 
+_ALIASES = {"TopK": "subset", "L1": "lasso", "L1L2": "elastic-net", "TreeTopK": "tree-subset"}
+#: The others go by their class's name, as in "capped-l1".
 _PENALTIES: dict[str, Any] = {
-    "subset": penalties.TopK,
-    "lasso": penalties.L1,
-    "elastic-net": penalties.L1L2,
-    "mcp": penalties.MCP,
-    "scad": penalties.SCAD,
-    "l0": penalties.L0,
-    "lq": penalties.Lq,
-    "log-sum": penalties.LogSum,
-    "capped-l1": penalties.CappedL1,
-    "group": penalties.Group,
-    "latent-group": penalties.LatentGroup,
-    "fused": penalties.Fused,
-    "generalized": penalties.Generalized,
-    "segments": penalties.Segments,
-    "tree": penalties.Tree,
-    "tree-subset": penalties.TreeTopK,
+    _ALIASES.get(name) or re.sub(r"(?<=[a-z])(?=[A-Z])", "-", name).lower(): getattr(penalties, name)
+    for name in penalties.__all__
+    if name not in ("Penalty", "Adaptive", "Concave")
 }
+_LOSSES = {kind.name: kind for kind in losses.built_in()}
 # The options that are a penalty's arguments, and the names of those.
 _FILES = {"groups": "groups", "graph": "graph", "tree": "parents", "matrix": "matrix"}
 _ARGUMENTS = _FILES | {name: name for name in ("k", "alpha", "l1_ratio", "gamma", "theta", "q")}
 _REWEIGHTED = ("lasso", "elastic-net", "group", "fused", "generalized", "tree")
-_CLASS_LOSSES = tuple(kind.name for kind in estimators.SparseClassifier._losses)
+_CLASS_LOSSES = tuple(name for name, kind in _LOSSES.items() if kind.classifies)
 # The largest size tried for a tree or for segments.
 _LARGEST_PATTERN = 30
 
 
 def name_penalty(options: Modelling) -> str:
     """The penalty that is named or implied, once the options are checked to go together."""
+    for flag, given, known in (("--penalty", options.penalty, _PENALTIES), ("--loss", options.loss, _LOSSES)):
+        if given is not None and given not in known:
+            raise ValueError(f"{flag} must be one of {', '.join(sorted(known))}, not {given!r}.")
     implied = {
         "fused": options.graph,
         "generalized": options.matrix,

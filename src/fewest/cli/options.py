@@ -5,15 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 import typer
 
-Penalty = Literal[
-    "subset", "lasso", "elastic-net", "mcp", "scad", "l0", "lq", "log-sum", "capped-l1", "group",
-    "latent-group", "fused", "generalized", "segments", "tree", "tree-subset",
-]  # fmt: skip
-Loss = Literal["squared", "huber", "quantile", "poisson", "logistic", "hinge", "squared_hinge", "cox"]
 Tuning = Literal["cv", "cv-1se", "aic", "bic", "ebic"]
 Shape = Literal["mcp", "scad", "log", "capped"]
 Decimal = Literal["point", "comma"]
@@ -97,17 +92,21 @@ class Modelling:
         int | None, option("N", "The most features, groups, nodes or pieces. Default: tuned.", min=0)
     ] = None
     penalty: Annotated[
-        Penalty | None,
+        str | None,
         option(
             "NAME",
-            f"One of {', '.join(get_args(Penalty))}. Default: subset, or what a structure's file implies.",
+            "Such as subset, lasso, elastic-net, mcp, scad, l0, lq, log-sum, capped-l1, group, "
+            "latent-group, fused, generalized, segments, tree or tree-subset. Default: subset, "
+            "or what a structure's file implies.",
         ),
     ] = None
     alpha: Annotated[float | None, option("A", "The penalty's strength. Default: tuned.", min=0)] = None
     loss: Annotated[
-        Loss | None,
+        str | None,
         option(
-            "NAME", f"One of {', '.join(get_args(Loss))}. Default: logistic for classes, otherwise squared."
+            "NAME",
+            "Such as squared, huber, quantile, poisson, logistic, hinge, squared_hinge or cox. Default: "
+            "logistic for classes, otherwise squared.",
         ),
     ] = None
     tune: Annotated[

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fewest._arrays import Array, Floats
+from fewest._memory import require_memory
 from fewest.covariance.bounds import bound_by_factor, gap_by_residual
 from fewest.covariance.correlations import Correlations
 from fewest.covariance.determinants import sparse_log_determinant
@@ -58,6 +59,11 @@ class Ascent:
             not self.correlations.held or (self.size > 250 and self.settings.tol > 3e-7)
         )
         kind = np.float32 if single else np.float64
+        require_memory(
+            (8 if single else 24) * self.size**2,
+            f"A graph that joins {self.size:,} variables",
+            "A larger alpha splits it.",
+        )
         self.fitted = (
             np.empty((self.size,) * 2, kind) if earlier is None else earlier.astype(kind, copy=False)
         )

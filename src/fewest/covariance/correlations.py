@@ -33,7 +33,7 @@ class Correlations(ABC):
         """Some rows, from the column `first` on. They must not be changed."""
 
     @abstractmethod
-    def among(self, members: Indices) -> "Correlations":
+    def among(self, members: Indices) -> Correlations:
         """For some variables, which rise."""
 
     def spans(self) -> Iterator[tuple[int, int]]:
@@ -49,7 +49,7 @@ class Correlations(ABC):
             yield start, stop, sizes
 
     @staticmethod
-    def of(design: Design, weights: Floats) -> "Correlations":
+    def of(design: Design, weights: Floats) -> Correlations:
         """For a design that is centred and scaled under the row weights."""
         streamed = Streamed(design, weights)
         return streamed.stored() if design.n_features <= _WHOLE else streamed
@@ -62,7 +62,7 @@ class Stored(Correlations):
         self.matrix, self.size, self._from_data = matrix, len(matrix), from_data
 
     @classmethod
-    def read(cls, covariance: Array, features: Features) -> tuple["Stored", Floats]:
+    def read(cls, covariance: Array, features: Features) -> tuple[Stored, Floats]:
         """A caller's covariance matrix, once checked, and the standard deviations."""
         given = np.ascontiguousarray(
             covariance.T if covariance.flags.f_contiguous else covariance, float
@@ -98,12 +98,12 @@ class Stored(Correlations):
     def rows(self, start: int, stop: int, first: int = 0) -> Floats:
         return self.matrix[start:stop, first:]
 
-    def among(self, members: Indices) -> "Stored":
+    def among(self, members: Indices) -> Stored:
         if len(members) == self.size:
             return self
         return Stored(square_of(self.matrix, members), from_data=self._from_data)
 
-    def blocks(self, labels: Indices) -> "Stored":
+    def blocks(self, labels: Indices) -> Stored:
         """With 0 between variables of different labels."""
         return Stored(self.matrix * (labels[:, None] == labels), from_data=self._from_data)
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from fewest._arrays import Floats
+from fewest._memory import require_memory
 from fewest.covariance.ascent import SINGULAR, floor
 from fewest.covariance.components import entry_strengths
 from fewest.covariance.correlations import Stored
@@ -32,6 +33,7 @@ class LatentSolver:
     """Each call goes on from the last."""
 
     def __init__(self, problem: GraphProblem, rank_penalty: float) -> None:
+        require_memory(250 * problem.size**2, f"A latent graph of {problem.size:,} variables")
         self.problem, self._triangle = problem, Triangle(problem.size)
         correlations = np.vstack([problem.correlations.rows(*span) for span in problem.correlations.spans()])
         np.fill_diagonal(correlations, 1.0)

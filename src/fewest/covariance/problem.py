@@ -22,7 +22,7 @@ class NoSolutionError(ValueError):
         self.members, self.alpha = members, alpha
 
     @classmethod
-    def along_least(cls, matrix: Floats, alpha: float) -> "NoSolutionError":
+    def along_least(cls, matrix: Floats, alpha: float) -> NoSolutionError:
         """Blame the variables in the direction of a matrix's least eigenvalue."""
         sizes = np.abs(np.linalg.eigh(np.nan_to_num(matrix))[1][:, 0])
         return cls((-sizes).argsort()[: np.count_nonzero(sizes > 1e-4)], alpha)
@@ -37,7 +37,7 @@ class Radii:
     weights: Floats
     on_diagonal: bool
 
-    def among(self, members: Indices) -> "Radii":
+    def among(self, members: Indices) -> Radii:
         whole = len(members) == len(self.factors) or not self.weights.size
         return Radii(
             self.factors[members],

@@ -23,7 +23,7 @@ class Margins:
     knots: list[tuple[Floats, Floats]]
 
     @classmethod
-    def measure(cls, matrix: Any, weights: Floats) -> "Margins":
+    def measure(cls, matrix: Any, weights: Floats) -> Margins:
         knots, counted = [], weights > 0
         for index in range(matrix.shape[1]):
             if sparse.issparse(matrix):

@@ -30,7 +30,7 @@ class Units:
     @classmethod
     def measure(
         cls, matrix: Any, counts: Floats, features: Features, *, by_rank: bool = False
-    ) -> tuple["Units", Correlations]:
+    ) -> tuple[Units, Correlations]:
         """A constant column gets no correlation with any other."""
         weights, margins = counts / counts.sum(), None
         if by_rank and isinstance(matrix, Partitioned):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ Kind = TypeVar("Kind", bound=Population | None)
 
 
 @dataclass(frozen=True, eq=False)
-class Sample(Generic[Kind]):
+class Sample[Kind: Population | None]:
     """Rows with the true `coef`, the `population` that they came from, and any `groups` of features."""
 
     X: Floats
@@ -24,7 +24,7 @@ class Sample(Generic[Kind]):
     groups: Indices | None = None
 
     @staticmethod
-    def of(population: Any, n: int, rng: np.random.Generator, groups: Indices | None = None) -> "Sample[Any]":
+    def of(population: Any, n: int, rng: np.random.Generator, groups: Indices | None = None) -> Sample[Any]:
         X, y = population.draw(n, rng)
         return Sample(X, y, population.coef, population, groups)
 

@@ -93,15 +93,13 @@ class Design(ABC):
         """A few columns of Z as the rows of a new float64 array."""
 
     @abstractmethod
-    def take(self, features: Indices, *, intercept: bool = False, grown: "Design | None" = None) -> "Design":
+    def take(self, features: Indices, *, intercept: bool = False, grown: Design | None = None) -> Design:
         """A few columns, gathered for fast reuse, after a column of ones if `intercept` is set.
 
         `grown` is an earlier result for the first few of `features`, whose storage may be shared.
         """
 
-    def combine(
-        self, basis: Basis, weights: Floats, known: "tuple[Design, Indices] | None" = None
-    ) -> "Design":
+    def combine(self, basis: Basis, weights: Floats, known: tuple[Design, Indices] | None = None) -> Design:
         """Z times a basis, gathered as by `take`. A column that cancels to rounding is exactly zero.
 
         `known` is an earlier result, and each column's place in it, or −1.
@@ -112,8 +110,8 @@ class Design(ABC):
 
     @abstractmethod
     def _combine(
-        self, basis: Basis, weights: Floats, floors: Floats, known: "tuple[Design, Indices] | None"
-    ) -> "Design": ...
+        self, basis: Basis, weights: Floats, floors: Floats, known: tuple[Design, Indices] | None
+    ) -> Design: ...
 
     def pack(self, *, intercept: bool) -> Packed:
         """The result of `take` as flat arrays. `intercept` says whether it starts with the ones."""
@@ -146,7 +144,7 @@ class Design(ABC):
         """For each column, from a glance, a small difference between two of its values, or else 0 or ∞."""
         return np.zeros(self.n_features)
 
-    def part(self, features: Indices) -> "Design":
+    def part(self, features: Indices) -> Design:
         """Some columns, for a product or two."""
         return self.take(features)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from fewest._arrays import Array, Floats, Indices
 from fewest._kernels import in_parallel, kernel
+from fewest._memory import require_memory
 from fewest.designs.base import Design, Packed, StoredDesign, triangle_ends
 from fewest.structures import Basis
 
@@ -156,7 +157,7 @@ class DenseDesign(StoredDesign):
         return gathered(self._gather, self, features, intercept, grown)
 
     @classmethod
-    def holding(cls, storage: Floats, norms: Floats) -> "DenseDesign":
+    def holding(cls, storage: Floats, norms: Floats) -> DenseDesign:
         """The design whose columns are the first rows of `storage`, as they are."""
         taken = cls(storage[: len(norms)].T, np.zeros(len(norms)), np.ones(len(norms)), norms)
         taken._gathered, taken._storage = True, storage
@@ -261,6 +262,10 @@ def gathered(
 ) -> DenseDesign:
     """`Design.take`, given a function that writes columns into the rows of an array."""
     width, known = intercept + len(features), 0
+    require_memory(
+        8 * (width - (grown.n_features if grown else 0)) * design.n_rows,
+        f"A working set of {width:,} columns",
+    )
     if isinstance(grown, DenseDesign):
         storage, known = grown._storage, grown.n_features
         if len(storage) < width:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fewest._arrays import NOTHING, Array, Floats, Indices
-from fewest._memory import require_memory
+from fewest._memory import require_memory, total_memory
 from fewest.designs import pieces
 from fewest.designs.base import Design, Packed, View, measured
 from fewest.designs.dense import DenseDesign, gathered
@@ -44,7 +44,8 @@ class PartitionedDesign(Design):
 
     @property
     def allowance(self) -> int:
-        return 1 << 23
+        # With millions of columns, a pass must still serve a batch of vectors, if memory allows.
+        return max(1 << 23, min(24 * self.n_features, total_memory() // 256))
 
     def multiply(self, coefs: Floats) -> Floats:
         def arguments(rows: slice, columns: slice) -> Any:

@@ -78,7 +78,7 @@ def combine(block: Any, view: View, matrix: Any) -> Any:
     return combined.matrix if isinstance(combined, DenseDesign) else combined.columns(np.arange(len(basis))).T
 
 
-def _design(block: Any, view: View) -> "StoredDesign | _OnDevice":
+def _design(block: Any, view: View) -> StoredDesign | _OnDevice:
     if sparse.issparse(block):
         return SparseDesign(SparseDesign._adopt(block), *view)
     if not isinstance(block, np.ndarray):

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fewest._arrays import Array, Floats, Indices
 from fewest._kernels import in_parallel, kernel
+from fewest._memory import require_memory
 from fewest.designs.base import Design, Packed, StoredDesign, triangle_ends
 from fewest.structures import Basis
 
@@ -101,6 +102,7 @@ class SparseDesign(StoredDesign):
         return np.asarray(self.matrix[:, features][::step].toarray(), dtype=np.float64)
 
     def columns(self, features: Indices) -> Floats:
+        require_memory(8 * len(features) * self.n_rows, f"A dense copy of {len(features):,} columns")
         block: Floats = self.matrix[:, features].T.toarray().astype(np.float64, copy=False)
         block -= self.center[features, None]
         block *= self.inverse_scale[features, None]

@@ -34,7 +34,7 @@ class Summary:
     n_rows: int
 
     @classmethod
-    def of(cls, matrix: Any, y: Floats, counts: Floats, features: Features) -> "Summary":
+    def of(cls, matrix: Any, y: Floats, counts: Floats, features: Features) -> Summary:
         """From one pass over X, or two if it is ill-conditioned. y has a row for each output."""
         blocks = (
             matrix
@@ -67,7 +67,7 @@ class Summary:
     def weight(self) -> float:
         return float(self.factor[:, 0] @ self.factor[:, 0])
 
-    def followed_by(self, later: "Summary", fading: float) -> "Summary":
+    def followed_by(self, later: Summary, fading: float) -> Summary:
         """The rows of both, with the weights of these multiplied by `fading`."""
         earlier = self.factor * math.sqrt(fading)
         earlier[:, 1:] += np.outer(earlier[:, 0], self.shift - later.shift)
@@ -80,14 +80,14 @@ class Summary:
             factor = _compact(factor) if root is None else root
         return Summary(factor, later.shift, self.n_rows + later.n_rows)
 
-    def without_rows(self) -> "Summary":
+    def without_rows(self) -> Summary:
         """The same from means and products alone. Otherwise the shift and the latest rows are the data's."""
         factor = _compact(self.factor)
         means = self.shift + factor[0, 1:] / factor[0, 0]
         factor[0, 1:] += factor[0, 0] * (self.shift - means)
         return Summary(factor * np.where(factor.diagonal() < 0, -1, 1)[:, None], means, self.n_rows)
 
-    def widened(self, places: Indices, count: int) -> "Summary":
+    def widened(self, places: Indices, count: int) -> Summary:
         """With X's columns at these places among `count`, of which the others were 0 in every row."""
         places = np.append(places, np.arange(count, count + len(self.shift) - len(places)))
         factor, shift = np.zeros((len(self.factor), places[-1] + 2)), np.zeros(places[-1] + 1)

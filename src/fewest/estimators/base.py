@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
+from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -16,10 +16,10 @@ from fewest.designs.summary import Summary
 from fewest.documents import Displayed, Document
 from fewest.estimators.columns import ColumnSelector
 from fewest.estimators.condensing import is_worth_summarising, stand_in_rows, summarise
-from fewest.estimators.data import Data
+from fewest.estimators.data import Data, require_room
 from fewest.estimators.pictures import draw_coefficients
 from fewest.estimators.summary import describe_linear
-from fewest.losses import Cox, Loss
+from fewest.losses import Cox, Logistic, Loss, built_in
 from fewest.losses import own as own_loss
 from fewest.paths import choose_size
 from fewest.penalties import L1, Adaptive, Penalty
@@ -41,7 +41,7 @@ _WILDEST = 1e10
 
 
 @dataclass_transform(eq_default=False)
-def parameters(cls: Class) -> Class:
+def parameters[Class: type](cls: Class) -> Class:
     """Write the constructor that scikit-learn reads, from the annotations of a class and its bases."""
     dataclass(eq=False, repr=False)(cls)
     return cls
@@ -59,8 +59,6 @@ class Response(NamedTuple):
 @dataclass(eq=False, repr=False, kw_only=True)
 class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[misc]
     """The base of the estimators. `SparseRegressor` describes the parameters."""
-
-    _losses: ClassVar[tuple[type[Loss], ...]]
 
     loss: str | Loss = "squared"
     ridge: float | str = 0.0
@@ -139,7 +137,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
     @property
     def _is_centred(self) -> bool:
         # The Cox loss has no use for an intercept, and no objection to centred columns.
-        return flag("fit_intercept", self.fit_intercept) or Cox in self._losses
+        return flag("fit_intercept", self.fit_intercept) or self._takes(Cox)
 
     def _penalty(self) -> tuple[Penalty, bool]:
         """The penalty, and whether its size is left to a criterion."""
@@ -171,22 +169,20 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
     def _name_outputs(self) -> list[str]:
         return list(getattr(self, "task_names_", [f"task {index}" for index in range(len(self.coef_))]))
 
+    @staticmethod
+    def _takes(loss: type[Loss]) -> bool:
+        raise NotImplementedError
+
     def _loss(self) -> Loss:
-        if own_loss.is_own(self.loss) and Cox not in self._losses:
-            return own_loss.Own(self.loss, self._losses[0].classifies)
-        if isinstance(self.loss, self._losses):
+        if own_loss.is_own(self.loss) and not self._takes(Cox):
+            return own_loss.Own(self.loss, self._takes(Logistic))
+        if isinstance(self.loss, Loss) and self._takes(type(self.loss)):
             return self.loss
-        for loss in self._losses:
-            if self.loss == loss.name:
-                return loss()
-        own = (
-            ""
-            if Cox in self._losses
-            else ", or an object with value(y, predictor) and gradient(y, predictor)"
-        )
-        raise ValueError(
-            f"loss must be one of {[loss.name for loss in self._losses]}{own}, got {self.loss!r}."
-        )
+        named = {loss.name: loss for loss in built_in() if self._takes(loss)}
+        if isinstance(self.loss, str) and self.loss in named:
+            return named[self.loss]()
+        own = ", or an object with value(y, predictor) and gradient(y, predictor)" * (not self._takes(Cox))
+        raise ValueError(f"loss must be one of {list(named)}{own}, got {self.loss!r}.")
 
     def _settings(self, progress: Callable[[float | None], None]) -> Settings:
         seed = self.random_state
@@ -243,6 +239,7 @@ class SparseModel(Displayed, ColumnSelector, BaseEstimator):  # type: ignore[mis
         rows, origins = given, (0.0, 0.0)
         if isinstance(matrix, Summary):
             matrix, rows, origins = stand_in_rows(matrix, given, centred=self._is_centred)
+        require_room(matrix.shape, rows.width)
         box = Box.parse(self.bounds, columns)
         centre = self._is_centred
         fit_intercept, standardize = (

@@ -11,7 +11,7 @@ from fewest._arrays import Array, Floats, Indices
 from fewest._checks import real_number
 from fewest.estimators.base import Response, parameters
 from fewest.estimators.online import OnlineModel, online
-from fewest.losses import Hinge, Logistic, Loss, SquaredHinge
+from fewest.losses import Logistic, Loss
 from fewest.penalties import Penalty
 from fewest.vectors import fetched, read_labels
 
@@ -19,17 +19,19 @@ from fewest.vectors import fetched, read_labels
 _MOST_CLASSES = 1000
 
 
-def _is_logistic(classifier: "LinearClassifier") -> bool:
+def _is_logistic(classifier: LinearClassifier) -> bool:
     return classifier.loss == "logistic" or isinstance(classifier.loss, Logistic)
 
 
 @parameters
 class LinearClassifier(ClassifierMixin, OnlineModel):  # type: ignore[misc]
-    _losses = (Logistic, Hinge, SquaredHinge)
-
     _: KW_ONLY
     loss: str | Loss = "logistic"
     class_weight: Any = None
+
+    @staticmethod
+    def _takes(loss: type[Loss]) -> bool:
+        return loss.classifies
 
     @online  # type: ignore[untyped-decorator]
     def partial_fit(

@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 from fewest._arrays import Floats
+from fewest._memory import require_memory
 from fewest.estimators.base import Response, SparseModel, parameters
 from fewest.losses import Cox, Loss
 from fewest.metrics import concordance
@@ -22,11 +23,13 @@ class SparseCox(SparseModel):
     intercept's place. `event_times_` holds the distinct times of the events in training.
     """
 
-    _losses = (Cox,)
-
     penalty: Penalty | None = None
     _: KW_ONLY
     loss: str | Loss = "cox"
+
+    @staticmethod
+    def _takes(loss: type[Loss]) -> bool:
+        return issubclass(loss, Cox)
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """The log of the relative hazard. A higher value means an earlier event."""
@@ -38,6 +41,11 @@ class SparseCox(SparseModel):
         if times is not None:
             times = read_numbers("times", np.atleast_1d(times), np.size(times))
             logarithms = np.r_[-np.inf, logarithms][self.event_times_.searchsorted(times, side="right")]
+        require_memory(
+            16 * len(risks) * len(logarithms),
+            f"A curve of {len(logarithms):,} times for each row",
+            "Give fewer times.",
+        )
         survival: Floats = np.exp(-np.exp(np.minimum(risks[:, None] + logarithms, 700.0)))
         return survival
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from fewest import networks
 from fewest._arrays import Floats
 from fewest._checks import flag, real_number, whole_number
+from fewest._memory import require_memory
 from fewest.covariance import (
     Correlations,
     Estimate,
@@ -74,6 +75,7 @@ class GraphModel(Displayed, BaseEstimator):  # type: ignore[misc]
         """The model's covariance matrix, which is dense and is computed on each use."""
         check_is_fitted(self)
         precision, loadings, scales = self._estimate.precision, self._estimate.loadings, self._units.scales
+        require_memory(16 * len(scales) ** 2, f"The covariance matrix of {len(scales):,} variables")
         labels = connected_components(precision, directed=False)[1] * (loadings.size == 0)
         covariance, order = np.zeros(precision.shape), labels.argsort(kind="stable")
         alone = np.flatnonzero(np.bincount(labels)[labels] == 1)

@@ -36,7 +36,7 @@ class Trail:
     variances: Floats
     course: Course
 
-    def widened(self, places: Indices, count: int) -> "Trail":
+    def widened(self, places: Indices, count: int) -> Trail:
         means, variances = np.zeros((2, count))
         means[places], variances[places] = self.means, self.variances
         return Trail(self.weight, means, variances, self.course.widened(places, count))

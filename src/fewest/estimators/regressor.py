@@ -6,14 +6,16 @@ from sklearn.base import RegressorMixin
 from fewest._arrays import Floats
 from fewest.estimators.base import Response, parameters
 from fewest.estimators.online import OnlineModel, online
-from fewest.losses import Huber, Poisson, Quantile, Squared
+from fewest.losses import Cox, Loss, Poisson
 from fewest.penalties import Penalty
 from fewest.tables import as_frame
 from fewest.vectors import fetched, read_outputs
 
 
 class LinearRegressor(RegressorMixin, OnlineModel):  # type: ignore[misc]
-    _losses = (Squared, Huber, Quantile, Poisson)
+    @staticmethod
+    def _takes(loss: type[Loss]) -> bool:
+        return not (loss.classifies or issubclass(loss, Cox))
 
     @online  # type: ignore[untyped-decorator]
     def partial_fit(
@@ -28,8 +30,7 @@ class LinearRegressor(RegressorMixin, OnlineModel):  # type: ignore[misc]
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """The linear predictor, or under the Poisson loss its exponential, the expected count."""
-        predictor = self._linear_predictor(X, offset)
-        return np.exp(predictor) if isinstance(self._loss(), Poisson) else predictor
+        return self._loss().predict(self._linear_predictor(X, offset))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R² of the predictions."""

@@ -78,5 +78,5 @@ def _read_date(label: str, day_first: bool) -> datetime | None:
                 re.sub(r"(?<=[A-Za-z]{3}\d{4}):", " ", label), dayfirst=day_first and not label[:4].isdigit()
             )
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeAlias
+from typing import BinaryIO, NamedTuple
 
 import charset_normalizer
 
 from fewest.files.table import GAP_WORDS, Request, plain
 
 #: A file on disk, which is never held whole, or its content once unpacked or converted.
-Source: TypeAlias = Path | bytes
+type Source = Path | bytes
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 

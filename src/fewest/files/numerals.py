@@ -24,7 +24,7 @@ class Marks:
     seen: set[str] = field(default_factory=set)
 
     @classmethod
-    def seen_in(cls, cells: list[str], given: str | None, separator: str, from_sheet: bool) -> "Marks":
+    def seen_in(cls, cells: list[str], given: str | None, separator: str, from_sheet: bool) -> Marks:
         marks = cls(given, separator, from_sheet)
         point, comma = ~np.isnan(read_numerals(pl.Series(cells, dtype=pl.String)))
         marks.seen = {

@@ -10,3 +10,8 @@ from fewest.losses.squared import Squared
 from fewest.losses.squared_hinge import SquaredHinge
 
 __all__ = ["Cox", "Hinge", "Huber", "Logistic", "Loss", "Poisson", "Quantile", "Squared", "SquaredHinge"]
+
+
+def built_in() -> list[type[Loss]]:
+    """The losses that can be asked for by name."""
+    return [globals()[name] for name in __all__ if name != "Loss"]

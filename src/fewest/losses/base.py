@@ -40,7 +40,11 @@ class Loss(BaseEstimator):  # type: ignore[misc]
     #: The largest second derivative.
     smoothness: ClassVar[float] = math.inf
 
-    def prepare(self, y: Floats, weights: Floats, sample_size: float) -> "Loss":
+    def predict(self, predictor: Floats) -> Floats:
+        """What a regressor predicts."""
+        return predictor
+
+    def prepare(self, y: Floats, weights: Floats, sample_size: float) -> Loss:
         """Check the arguments and y, and return the loss that solvers are to use on these rows."""
         return self
 

@@ -30,7 +30,7 @@ class Cox(Loss):
     _sample_size: float
     _floor: float
 
-    def prepare(self, y: Floats, weights: Floats, sample_size: float) -> "Cox":
+    def prepare(self, y: Floats, weights: Floats, sample_size: float) -> Cox:
         prepared = Cox()
         used = weights.nonzero()[0]
         order = used[np.argsort(-np.abs(y[used]), kind="stable")]

@@ -42,7 +42,7 @@ class Own(Loss):
     def classifies(self) -> bool:  # type: ignore[override]
         return self.classes
 
-    def prepare(self, y: Floats, weights: Floats, sample_size: float) -> "Own":
+    def prepare(self, y: Floats, weights: Floats, sample_size: float) -> Own:
         prepared = Own(self.given, self.classes)
         prepared._levels = levels = np.unique(y)
         prepared._best = self._minimisers(levels)

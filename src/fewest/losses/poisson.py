@@ -19,6 +19,9 @@ class Poisson(Loss):
     fades = True
     exponential = True
 
+    def predict(self, predictor: Floats) -> Floats:
+        return np.exp(predictor)
+
     def prepare(self, y: Floats, weights: Floats, sample_size: float) -> Loss:
         if y.min() < 0:
             raise ValueError(

@@ -39,7 +39,7 @@ class Elimination:
         self._spanning = spanning
 
     @classmethod
-    def of(cls, matrix: Any) -> "Elimination | None":
+    def of(cls, matrix: Any) -> Elimination | None:
         """None if it would be too large or too inexact. No row may be empty."""
         leads, lengths = matrix.indices[matrix.indptr[:-1]], np.diff(matrix.indptr)
         order, size = np.lexsort((lengths, leads)), matrix.shape[1]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from fewest.partitioned import limits
 from fewest.partitioned.hosting import as_dense, pick
 
 #: From a block's rows and columns, what its task takes after the block. None skips the block.
-Arguments: TypeAlias = Callable[[slice, slice], tuple[Any, ...] | None]
+type Arguments = Callable[[slice, slice], tuple[Any, ...] | None]
 
 
 def no_arguments(rows: slice, columns: slice) -> tuple[()]:
@@ -44,23 +44,23 @@ class Partitioned(ABC):
         """Each block's rows and columns, with `task(block, *arguments(rows, columns))`, in a fixed order."""
 
     @abstractmethod
-    def part(self, columns: Indices | slice) -> "Partitioned":
+    def part(self, columns: Indices | slice) -> Partitioned:
         """Some columns, which rise."""
 
     @abstractmethod
-    def whole_rows(self) -> "Partitioned":
+    def whole_rows(self) -> Partitioned:
         """The same matrix, in blocks that have every column."""
 
     @abstractmethod
-    def mix(self, function: Callable[[Any], Any], width: int, dtype: Any) -> "Partitioned":
+    def mix(self, function: Callable[[Any], Any], width: int, dtype: Any) -> Partitioned:
         """The matrix of `width` columns that a function makes of each block of whole rows."""
 
     @abstractmethod
-    def each(self, function: Callable[[Any, Any], Any], by_column: Array) -> "Partitioned":
+    def each(self, function: Callable[[Any, Any], Any], by_column: Array) -> Partitioned:
         """The matrix of `function(block, by_column[columns])`, which keeps a block's shape and type."""
 
     @abstractmethod
-    def keep(self) -> "Partitioned":
+    def keep(self) -> Partitioned:
         """A copy that is quick to read again and again."""
 
     @property
@@ -82,7 +82,7 @@ class Partitioned(ABC):
             totals[first] = merge(totals[first], result) if first in totals else result
         return [totals[first] for first in sorted(totals)]
 
-    def select(self, columns: Indices) -> "Partitioned":
+    def select(self, columns: Indices) -> Partitioned:
         """Columns in any order, as whole rows. The index −1 gives a column of zeros."""
         distinct = np.unique(columns.clip(0))
         part = self if len(distinct) == self.shape[1] else self.part(distinct)
@@ -91,7 +91,7 @@ class Partitioned(ABC):
         places = np.where(columns < 0, -1, distinct.searchsorted(columns))
         return part.mix(partial(pick, places=places), len(columns), self.dtype)
 
-    def near(self, columns: Indices, likely: Indices = NOTHING, *, refill: bool = True) -> "Partitioned":
+    def near(self, columns: Indices, likely: Indices = NOTHING, *, refill: bool = True) -> Partitioned:
         """`select`, from a shelf of columns that one pass refills, with those `likely` to be wanted next."""
         if not self.reads_ahead:
             return self.select(columns)

@@ -56,7 +56,7 @@ class OnCluster(Partitioned):
         self.reads_ahead = len(array.__dask_graph__()) > array.npartitions
 
     @classmethod
-    def of(cls, array: Any) -> "OnCluster":
+    def of(cls, array: Any) -> OnCluster:
         if np.isnan(array.shape).any():
             array = array.copy().compute_chunk_sizes()
         if 0 in array.shape:
@@ -66,9 +66,7 @@ class OnCluster(Partitioned):
         return cls(array)
 
     @classmethod
-    def of_parts(
-        cls, parts: list[list[Any]], heights: list[int], widths: list[int], dtype: Any
-    ) -> "OnCluster":
+    def of_parts(cls, parts: list[list[Any]], heights: list[int], widths: list[int], dtype: Any) -> OnCluster:
         """From a delayed block for each range of rows and of columns."""
         arrays, meta = _dask().array, np.empty((0, 0), dtype)
         grid = [
@@ -81,7 +79,7 @@ class OnCluster(Partitioned):
         return cls(arrays.block(grid))
 
     @classmethod
-    def reading(cls, matrix: Local) -> "OnCluster":
+    def reading(cls, matrix: Local) -> OnCluster:
         """The workers read the blocks, and hold on to them if they take under half of their memory."""
         read = _dask().delayed(matrix.source.read, traverse=False)
         parts = [[read(rows, columns) for columns in matrix.column_parts] for rows in matrix.row_parts]
@@ -110,22 +108,22 @@ class OnCluster(Partitioned):
             stripes.setdefault(job.columns.start, []).append(job)
         return self._run([stripes[first] for first in sorted(stripes)], merge)
 
-    def part(self, columns: Indices | slice) -> "OnCluster":
+    def part(self, columns: Indices | slice) -> OnCluster:
         if isinstance(columns, slice) or len(self.column_parts) > 1:
             return OnCluster(self.array[:, columns])
         return self.mix(partial(pick, places=columns), len(columns), self.dtype)
 
-    def whole_rows(self) -> "OnCluster":
+    def whole_rows(self) -> OnCluster:
         if len(self.column_parts) == 1:
             return self
         height = max(1, 2 * limits.BLOCK // (self.shape[1] * self.dtype.itemsize))
         return OnCluster(self.array.rechunk({0: min(height, max(self.array.chunks[0])), 1: -1}))
 
-    def mix(self, function: Callable[[Any], Any], width: int, dtype: Any) -> "OnCluster":
+    def mix(self, function: Callable[[Any], Any], width: int, dtype: Any) -> OnCluster:
         array = self.whole_rows().array
         return OnCluster(_map_blocks(function, array, chunks=(array.chunks[0], (width,)), dtype=dtype))
 
-    def each(self, function: Callable[[Any, Any], Any], by_column: Array) -> "OnCluster":
+    def each(self, function: Callable[[Any, Any], Any], by_column: Array) -> OnCluster:
         values = _dask().array.from_array(by_column[None], chunks=((1,), self.array.chunks[1]))
         return OnCluster(_map_blocks(partial(_with_row, function), self.array, values, dtype=self.dtype))
 
@@ -134,7 +132,7 @@ class OnCluster(Partitioned):
             return kept(self)
         return self._persisted() or self
 
-    def _persisted(self) -> "OnCluster | None":
+    def _persisted(self) -> OnCluster | None:
         if (client := _client()) is None:
             return None
         workers = client.scheduler_info(n_workers=-1)["workers"].values()

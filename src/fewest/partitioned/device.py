@@ -16,7 +16,7 @@ class OnDevice(Local):
     reads_ahead = False
 
     @classmethod
-    def of(cls, array: Any) -> "OnDevice":
+    def of(cls, array: Any) -> OnDevice:
         xp, array = namespace(array), array.detach() if hasattr(array, "detach") else array
         if str(getattr(array, "layout", "strided")).rpartition(".")[2] != "strided":
             raise ValueError("X is a sparse tensor. Give it as a SciPy sparse matrix.")

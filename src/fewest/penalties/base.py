@@ -32,7 +32,7 @@ class Penalty(BaseEstimator, ABC):  # type: ignore[misc]
         """The value at a result of `prox`."""
         return self.value(w)
 
-    def bind(self, features: Features, keep: Indices) -> "Penalty":
+    def bind(self, features: Features, keep: Indices) -> Penalty:
         """A checked copy for these features, with names resolved and the features in `keep` left free.
 
         The copy acts on their coefficients, of which a text column has several.

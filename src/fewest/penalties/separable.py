@@ -75,7 +75,7 @@ class Separable(Penalty):
         w[layout.features] = layout.prox(inside.ravel(), np.full(inside.size, 1 / step)).reshape(inside.shape)
         return w
 
-    def _layout(self, w: Floats) -> "Layout":
+    def _layout(self, w: Floats) -> Layout:
         bound = self if hasattr(self, "terms") else self.bind(Features(len(w)), NOTHING)
         assert isinstance(bound, Separable)
         return Layout(bound, np.flatnonzero(bound.terms.weights < np.inf), 1 if w.ndim == 1 else w.shape[1])

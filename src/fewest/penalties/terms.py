@@ -22,7 +22,7 @@ class Terms:
     #: The share of α that is a ridge.
     ridge_shares: Floats | None = None
 
-    def over_levels(self, features: Features, power: float) -> "Terms":
+    def over_levels(self, features: Features, power: float) -> Terms:
         """From terms with no groups, those in which all the coefficients of a feature form one unit."""
         if features.sizes is None:
             return self

@@ -46,7 +46,7 @@ class Blocks:
     powers: Floats
 
     @classmethod
-    def of_rows(cls, matrix: Any, weights: Floats) -> "Blocks":
+    def of_rows(cls, matrix: Any, weights: Floats) -> Blocks:
         count = len(weights)
         return cls(matrix, np.arange(count + 1), weights, np.full(count, 2.0), np.ones(count))
 

@@ -33,7 +33,7 @@ _COPIED = (
 
 
 def _delegated(name: str) -> Any:
-    def method(self: "Selector", *arguments: Any, **keywords: Any) -> Any:
+    def method(self: Selector, *arguments: Any, **keywords: Any) -> Any:
         check_is_fitted(self)
         return getattr(self.best_estimator_, name)(*arguments, **keywords)
 

@@ -38,7 +38,7 @@ class Settings:
     @classmethod
     def read(
         cls, tol: Any, max_iter: Any, time_limit: Any, default_seconds: float = math.inf, **others: Any
-    ) -> "Settings":
+    ) -> Settings:
         """From the caller's arguments. The time runs from now."""
         limit = default_seconds if time_limit is None else real_number("time_limit", time_limit)
         max_iter = None if max_iter is None else whole_number("max_iter", max_iter, 1)
@@ -52,7 +52,7 @@ class Settings:
         self.progress(None)
         return self.out_of_time()
 
-    def quietly(self, **changes: Any) -> "Settings":
+    def quietly(self, **changes: Any) -> Settings:
         """For a fit that is only a step towards the one that the caller asked for."""
         quiet = replace(self, max_iter=None, verbose=False, progress=lambda share: self.progress(None))
         return replace(quiet, **changes)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from fewest import losses, penalties
-from fewest.losses import Loss, own
+from fewest.losses import Loss, built_in, own
+from fewest.losses.kinked import Kinked
 from fewest.norms import GraphNorm
 from fewest.penalties import Penalty
 from fewest.penalties.own import Own
+from fewest.penalties.patterns import Patterned
 from fewest.penalties.separable import Separable
-from fewest.penalties.structured import Normed
+from fewest.penalties.structured import Normed, Structured
 from fewest.problem import Problem
 from fewest.solvers.base import Solver
 from fewest.solvers.exact import Exact
@@ -22,28 +24,40 @@ from fewest.solvers.structured import ADMM, PrimalDual, Pursuit, SubspaceNewton
 from fewest.solvers.subset import SubsetSearch
 from fewest.solvers.working import ProximalNewton
 
-_CONVEX = (penalties.L1, penalties.L1L2, penalties.Group)
-_CONCAVE = (penalties.L0, penalties.Lq, penalties.SCAD, penalties.MCP, penalties.LogSum, penalties.CappedL1)
-_CHEAP = (penalties.Fused, penalties.Tree)
-_STRUCTURED = (*_CHEAP, penalties.Generalized, Normed, penalties.LatentGroup, penalties.Concave)
-_PATTERNS = (penalties.TreeTopK, penalties.Segments)
-_PLAIN = (losses.Squared, losses.Logistic)
-_SMOOTH = (*_PLAIN, losses.Poisson, losses.Huber, losses.SquaredHinge, losses.Cox, own.Own)
-_EVERY = (*_SMOOTH, losses.Quantile, losses.Hinge)
+_Test = Callable[[type], bool]
+
+
+def _among(*kinds: type | _Test) -> _Test:
+    """A test for a subclass of any of some classes, or one that passes any of some tests."""
+    return lambda kind: any(issubclass(kind, one) if isinstance(one, type) else one(kind) for one in kinds)
+
+
+def _convex(kind: type) -> bool:
+    return issubclass(kind, Separable) and kind.convex
+
+
+def _smooth(kind: type) -> bool:
+    return not issubclass(kind, Kinked)
+
+
+def _by_rows(kind: type) -> bool:
+    """Whether a loss is a sum over the rows."""
+    return not issubclass(kind, losses.Cox)
+
+
+_EVERY, _SUBSET, _PLAIN = _among(Loss), _among(penalties.TopK), _among(losses.Squared, losses.Logistic)
+_CHEAP = _among(_convex, penalties.Fused, penalties.Tree)
+_STRUCTURED = _among(Structured, penalties.Concave)
+_SPLIT = _among(_convex, _STRUCTURED, Own)
 _LABELS: dict[type, str] = {
     Normed: "any other `Group`",
     penalties.Group: "plain `Group`",
     Own: "your own",
     own.Own: "your own",
 }
-_PROX_SCOPE = "bounds under the first three; outputs under all but `Fused`"
+_PROX_SCOPE = "bounds under all but `Fused` and `Tree`; outputs under all but `Fused`"
 # Beyond this many features, an operator's columns cost more to gather than its products.
 _LARGE_OPERATOR = 2000
-
-
-def _by_rows(kinds: tuple[type[Loss], ...]) -> tuple[type[Loss], ...]:
-    """Those that are a sum over the rows."""
-    return tuple(kind for kind in kinds if kind is not losses.Cox)
 
 
 def _is_simple(problem: Problem, penalty: Penalty) -> bool:
@@ -59,8 +73,8 @@ def _has_prox(problem: Problem, penalty: Penalty) -> bool:
 @dataclass(frozen=True)
 class _Scope:
     solver: type[Solver]
-    penalties: tuple[type[Penalty], ...]
-    losses: tuple[type[Loss], ...]
+    penalties: _Test
+    losses: _Test
     #: Whether it takes bounds, several tasks and three or more classes: in words, and for one problem.
     general: str = "yes"
     takes: Callable[[Problem, Penalty], bool] = lambda problem, penalty: True
@@ -68,29 +82,23 @@ class _Scope:
 
 # For "auto", the first that takes the problem.
 _SOLVERS = {
-    "search": _Scope(SubsetSearch, (penalties.TopK,), _PLAIN, "no", _is_simple),
-    "exchange": _Scope(Exchange, (penalties.TopK,), _EVERY),
-    "exact": _Scope(Exact, (penalties.TopK,), (*_PLAIN, losses.Poisson), "no", _is_simple),
-    "pursuit": _Scope(Pursuit, _PATTERNS, _EVERY),
-    "iht": _Scope(IHT, (penalties.TopK, *_PATTERNS), _PLAIN, "no", _is_simple),
-    "newton": _Scope(ProximalNewton, _CONVEX + _CONCAVE, _EVERY),
+    "search": _Scope(SubsetSearch, _SUBSET, _PLAIN, "no", _is_simple),
+    "exchange": _Scope(Exchange, _SUBSET, _EVERY),
+    "exact": _Scope(Exact, _SUBSET, _among(_PLAIN, losses.Poisson), "no", _is_simple),
+    "pursuit": _Scope(Pursuit, _among(Patterned), _EVERY),
+    "iht": _Scope(IHT, _among(_SUBSET, Patterned), _PLAIN, "no", _is_simple),
+    "newton": _Scope(ProximalNewton, _among(Separable), _EVERY),
     "subspace": _Scope(SubspaceNewton, _STRUCTURED, _EVERY),
-    "relay": _Scope(Relay, (Own,), _SMOOTH, "all but bounds", _has_prox),
-    "fista": _Scope(
-        FISTA,
-        (*_CONVEX, *_CHEAP, Own),
-        _SMOOTH,
-        _PROX_SCOPE,
-        _has_prox,
-    ),
-    "svrg": _Scope(SVRG, (*_CONVEX, *_CHEAP), _by_rows(_SMOOTH), _PROX_SCOPE, _has_prox),
-    "admm": _Scope(ADMM, (*_CONVEX, *_STRUCTURED, Own), _EVERY),
-    "primal_dual": _Scope(PrimalDual, (*_CONVEX, *_STRUCTURED, Own), _EVERY),
+    "relay": _Scope(Relay, _among(Own), _smooth, "all but bounds", _has_prox),
+    "fista": _Scope(FISTA, _among(_CHEAP, Own), _smooth, _PROX_SCOPE, _has_prox),
+    "svrg": _Scope(SVRG, _CHEAP, lambda kind: _smooth(kind) and _by_rows(kind), _PROX_SCOPE, _has_prox),
+    "admm": _Scope(ADMM, _SPLIT, _EVERY),
+    "primal_dual": _Scope(PrimalDual, _SPLIT, _EVERY),
     "sgd": _Scope(
         SGD,
-        (*_CONVEX, *_CONCAVE, penalties.TopK, *_PATTERNS, *_CHEAP, penalties.Generalized, Normed, Own),
-        _by_rows(_EVERY),
-        "bounds under those before `TopK`",
+        lambda kind: not issubclass(kind, penalties.LatentGroup | penalties.Concave),
+        _by_rows,
+        'bounds under the penalties of `"newton"`',
         lambda problem, penalty: isinstance(penalty, Separable) or problem.box is None,
     ),
 }
@@ -109,7 +117,7 @@ def choose_solver(solver: str | Solver, loss: Loss, problem: Problem) -> Solver:
     matching = [
         name
         for name, scope in _SOLVERS.items()
-        if isinstance(penalty, scope.penalties) and isinstance(loss, scope.losses)
+        if scope.penalties(type(penalty)) and scope.losses(type(loss))
     ]
     suitable = [name for name in matching if _SOLVERS[name].takes(problem, penalty)]
     name = next((name for name, scope in _SOLVERS.items() if isinstance(solver, scope.solver)), solver)
@@ -137,15 +145,24 @@ def support_table() -> str:
         "| `solver` | Object | Penalties | Losses | Bounds, tasks, three or more classes |",
         "|---" * 5 + "|",
     ]
+    exported = (getattr(penalties, name) for name in penalties.__all__)
+    kinds = [*(kind for kind in exported if kind not in (Penalty, penalties.Adaptive)), Normed, Own]
     for name, scope in _SOLVERS.items():
         cells = [
             f'`"{name}"`',
             f"`{scope.solver.__name__}`",
-            ", ".join(_LABELS.get(penalty, f"`{penalty.__name__}`") for penalty in scope.penalties),
-            "all"
-            if scope.losses == _EVERY
-            else ", ".join(_LABELS.get(loss) or loss.name for loss in scope.losses),
+            _describe(scope.penalties, kinds),
+            _describe(scope.losses, [*built_in(), own.Own]),
             scope.general,
         ]
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
+
+
+def _describe(test: _Test, kinds: list[type]) -> str:
+    """The kinds that pass a test, or if that is shorter, those that do not."""
+    labels = {kind: _LABELS.get(kind) or getattr(kind, "name", f"`{kind.__name__}`") for kind in kinds}
+    taken, left = (
+        [label for kind, label in labels.items() if test(kind) == passes] for passes in (True, False)
+    )
+    return ", ".join(taken) if len(taken) <= len(left) + 1 else "all" + " but " * bool(left) + ", ".join(left)

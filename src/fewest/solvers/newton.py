@@ -20,7 +20,7 @@ class Normalized:
         self.design, self.factors = problem.design.normalized()
         self.ridge = problem.ridge * self.factors * self.factors
 
-    def restrict(self, features: Indices) -> "Restriction":
+    def restrict(self, features: Indices) -> Restriction:
         intercept = self.problem.fit_intercept
         ridge = np.zeros(intercept + len(features))
         ridge[intercept:] = self.ridge[features]

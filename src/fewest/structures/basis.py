@@ -24,18 +24,18 @@ class Basis:
     values: Floats
 
     @classmethod
-    def of_rows(cls, size: int, rows: Indices) -> "Basis":
+    def of_rows(cls, size: int, rows: Indices) -> Basis:
         return cls(size, rows, np.arange(len(rows) + 1), np.ones(len(rows)))
 
     @classmethod
-    def of_labels(cls, labels: Indices, values: Floats) -> "Basis":
+    def of_labels(cls, labels: Indices, values: Floats) -> Basis:
         """A column for each label from 0 on. Rows with the label −1 are in none."""
         sizes = np.bincount(labels + 1, minlength=1)
         members = labels.argsort(kind="stable")[sizes[0] :]
         return cls(len(labels), members, sizes.cumsum() - sizes[0], values[members])
 
     @classmethod
-    def of_matrix(cls, matrix: Any) -> "Basis":
+    def of_matrix(cls, matrix: Any) -> Basis:
         matrix = sparse.csc_array(matrix).sorted_indices()
         return cls(
             matrix.shape[0], matrix.indices.astype(np.intp), matrix.indptr.astype(np.intp), matrix.data
@@ -80,5 +80,5 @@ class Basis:
     def project(self, vectors: Floats) -> Floats:
         return self.expand(self.coordinates(vectors))
 
-    def normalized(self) -> "Basis":
+    def normalized(self) -> Basis:
         return Basis(self.size, self.members, self.starts, self.values / np.sqrt(self.squares)[self.owners])

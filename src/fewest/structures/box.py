@@ -18,7 +18,7 @@ class Box:
     upper: Floats
 
     @classmethod
-    def parse(cls, bounds: Any, features: Features) -> "Box | None":
+    def parse(cls, bounds: Any, features: Features) -> Box | None:
         """Read (lower, upper). Each is None, a number, a number for each feature, or a dict for some."""
         if bounds is None:
             return None
@@ -38,7 +38,7 @@ class Box:
         bounded = np.isfinite(lower).any() or np.isfinite(upper).any()
         return cls(lower[features.sources], upper[features.sources]) if bounded else None
 
-    def scaled(self, factors: Floats) -> "Box":
+    def scaled(self, factors: Floats) -> Box:
         """The bounds once the columns are multiplied by these factors. A column of zeros keeps its own."""
         factors = factors + (factors == 0)
         return Box(self.lower / factors, self.upper / factors)
@@ -56,7 +56,7 @@ def _side(given: Any, absent: float, features: Features) -> Floats:
     try:
         numbers = np.array([absent if value is None else value for value in values], dtype=np.float64)
         return np.broadcast_to(numbers, features.count).copy()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             f"Each side of bounds must be None, a number, or {features.count} numbers, one a feature."
         ) from None

@@ -29,7 +29,7 @@ class Graph:
     shape: tuple[int, ...] = ()
 
     @classmethod
-    def parse(cls, graph: Any, features: Features) -> "Graph":
+    def parse(cls, graph: Any, features: Features) -> Graph:
         """Read a `Graph`, a list of edges, an adjacency matrix or a NetworkX graph."""
         if isinstance(graph, Graph):
             if graph.size != features.count:
@@ -59,7 +59,7 @@ class Graph:
         return cls.merge(features.count, *_read_edges(table, features))
 
     @classmethod
-    def merge(cls, size: int, tails: Indices, heads: Indices, weights: Floats) -> "Graph":
+    def merge(cls, size: int, tails: Indices, heads: Indices, weights: Floats) -> Graph:
         """Sum repeated edges, and drop loops and edges of no weight."""
         real = (tails != heads) & (weights != 0)
         keys = 2 * (np.minimum(tails, heads) * size + np.maximum(tails, heads)) + (weights < 0)
@@ -71,16 +71,16 @@ class Graph:
         return cls(size, tails, heads, weights)
 
     @classmethod
-    def path(cls, size: int, nodes: Indices) -> "Graph":
+    def path(cls, size: int, nodes: Indices) -> Graph:
         """A chain through some nodes, which rise."""
         return cls(size, nodes[:-1], nodes[1:], np.ones(max(len(nodes) - 1, 0)))
 
-    def without(self, removed: Indices) -> "Graph":
+    def without(self, removed: Indices) -> Graph:
         """The same nodes, with no edge at those removed."""
         stays = ~(np.isin(self.tails, removed) | np.isin(self.heads, removed))
         return Graph(self.size, self.tails[stays], self.heads[stays], self.weights[stays])
 
-    def renumbered(self, size: int, places: Indices) -> "Graph":
+    def renumbered(self, size: int, places: Indices) -> Graph:
         """Once node j is `places[j]`. The places rise."""
         return Graph(size, places[self.tails], places[self.heads], self.weights)
 
@@ -88,7 +88,7 @@ class Graph:
         return f"Graph({self.size} nodes, {len(self.weights)} edges)"
 
     @classmethod
-    def _from_adjacency(cls, matrix: Any, features: Features) -> "Graph":
+    def _from_adjacency(cls, matrix: Any, features: Features) -> Graph:
         size = features.count
         if matrix.shape != (size, size):
             raise ValueError(f"graph is a matrix of shape {matrix.shape}, but there are {size} features.")
@@ -113,7 +113,7 @@ def chain(positions: ArrayLike) -> Graph:
     try:
         places = np.asarray(positions)
         places = places.astype(np.float64) if places.dtype.kind not in "mM" else np.array(np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         places = np.array(np.nan)
     if places.ndim != 1 or not np.isfinite(places).all():
         raise ValueError("positions must be finite numbers, one a feature.")
@@ -148,7 +148,7 @@ def _read_edges(table: Array, features: Features) -> tuple[Indices, Indices, Flo
 def _weights(values: Array) -> Floats:
     try:
         weights = values.astype(np.float64) if values.dtype.kind != "c" else np.array(np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         weights = np.array(np.nan)
     if not np.isfinite(weights).all():
         raise ValueError(

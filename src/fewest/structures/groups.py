@@ -20,7 +20,7 @@ class Groups:
     starts: Indices
 
     @classmethod
-    def parse(cls, groups: Any, features: Features) -> "Groups":
+    def parse(cls, groups: Any, features: Features) -> Groups:
         """Read groups that do not overlap, as `read_groups` does, and order them by their first feature."""
         if isinstance(groups, Groups):
             return groups
@@ -31,15 +31,15 @@ class Groups:
         return cls.from_labels(found.first_members(features.count))
 
     @classmethod
-    def from_labels(cls, labels: Indices) -> "Groups":
+    def from_labels(cls, labels: Indices) -> Groups:
         return cls._from_sizes(np.argsort(labels, kind="stable"), np.bincount(labels))
 
     @classmethod
-    def singles(cls, members: Indices) -> "Groups":
+    def singles(cls, members: Indices) -> Groups:
         return cls(members, np.arange(len(members) + 1))
 
     @classmethod
-    def _from_sizes(cls, members: Indices, sizes: Indices) -> "Groups":
+    def _from_sizes(cls, members: Indices, sizes: Indices) -> Groups:
         return cls(members, np.concatenate([[0], np.cumsum(sizes[sizes > 0])]))
 
     def __len__(self) -> int:
@@ -58,14 +58,14 @@ class Groups:
         """Each group's sum of a value that every feature has, along the last axis."""
         return np.add.reduceat(values.take(self.members, axis=-1), self.starts[:-1], axis=-1)
 
-    def take(self, chosen: Indices) -> "Groups":
+    def take(self, chosen: Indices) -> Groups:
         """The chosen groups, in that order."""
         sizes = self.sizes[chosen]
         starts = np.concatenate([[0], np.cumsum(sizes)])
         positions = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], sizes)
         return Groups(self.members[positions], starts)
 
-    def spread(self, features: Features) -> "Groups":
+    def spread(self, features: Features) -> Groups:
         """The groups of these features' coefficients."""
         if features.sizes is None:
             return self
@@ -79,13 +79,13 @@ class Groups:
         firsts[self.members] = self.members[self.starts[self.owners]]
         return firsts
 
-    def without(self, removed: Indices) -> "Groups":
+    def without(self, removed: Indices) -> Groups:
         """The same groups less some features."""
         places = np.arange(self.members.max(initial=removed.max(initial=0)) + 1)
         places[removed] = -1
         return self.renumbered(places)[0]
 
-    def renumbered(self, places: Indices) -> tuple["Groups", Mask]:
+    def renumbered(self, places: Indices) -> tuple[Groups, Mask]:
         """The groups once feature j is `places[j]`, or gone if that is −1, and which remain."""
         members = places[self.members]
         inside = members >= 0
@@ -175,7 +175,7 @@ def _labels_from_values(values: list[Any], features: Features) -> Indices:
     if len(values) != features.count:
         raise ValueError(f"groups has {len(values)} labels, but there are {features.count} features.")
     first: dict[Any, int] = {}
-    labels = np.fromiter(map(first.setdefault, values, range(len(values))), np.intp)
+    labels = np.fromiter(map(first.setdefault, values, range(len(values)), strict=True), np.intp)
     for value, index in first.items():
         if is_missing(value):
             raise ValueError(f"groups has no label for {features.describe(index)}.")

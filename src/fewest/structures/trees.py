@@ -21,7 +21,7 @@ class Forest:
     owners: Indices
 
     @classmethod
-    def parse(cls, parents: Any, nodes: Any, features: Features) -> "Forest":
+    def parse(cls, parents: Any, nodes: Any, features: Features) -> Forest:
         """Read a `Forest`, or each node's parent. Without `nodes`, each feature is a node."""
         if isinstance(parents, Forest):
             if nodes is not None:
@@ -40,7 +40,7 @@ class Forest:
         links = _read_parents(parents, Features(len(parents)))
         return cls(links, _read_owners(nodes, len(links), features))
 
-    def top_down(self) -> tuple["Forest", Indices]:
+    def top_down(self) -> tuple[Forest, Indices]:
         """The same forest with every parent before its children, and each node's old number."""
         count = len(self.parents)
         order = np.arange(count)
@@ -54,7 +54,7 @@ class Forest:
             raise ValueError(f"parents has a cycle: node {places.argmin()} never leads to a root.")
         return Forest(places[self.parents[order]], places[self.owners]), order
 
-    def without(self, removed: Indices) -> "Forest":
+    def without(self, removed: Indices) -> Forest:
         owners = self.owners.copy()
         owners[removed] = -1
         return Forest(self.parents, owners)

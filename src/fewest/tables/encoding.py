@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from fewest._arrays import Floats, Indices, Mask
+from fewest._memory import require_memory
 from fewest.partitioned import Partitioned
 from fewest.partitioned.hosting import pick
 from fewest.structures import Features
@@ -231,6 +232,9 @@ class Encoding:
         # A sparse matrix is made from a dense one with the numbers in the caller's places, and the
         # indicators.
         places = np.arange(self.count) if is_sparse else firsts
+        require_memory(
+            8 * n_rows * (self.count if is_sparse else width), f"X as {width:,} columns of numbers"
+        )
         matrix, marks = np.zeros((n_rows, self.count if is_sparse else width), order="F"), []
         if len(plain):
             matrix[:, places[plain]] = frame.numbers(plain)

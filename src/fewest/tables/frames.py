@@ -1,14 +1,14 @@
 """Data frames of pandas, Polars and Arrow, as a block of plain numbers and the other columns."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from fewest._arrays import Array, Indices
 
-Kind: TypeAlias = Literal["numbers", "dates", "durations", "times", "text"]
+type Kind = Literal["numbers", "dates", "durations", "times", "text"]
 
 _DAY = 86_400
 
@@ -50,7 +50,7 @@ class Frame(ABC):
     def column(self, index: int) -> Column: ...
 
     @abstractmethod
-    def take(self, columns: list[int]) -> "Frame": ...
+    def take(self, columns: list[int]) -> Frame: ...
 
     def _refuse(self, index: int, held: Any) -> ValueError:
         return ValueError(

@@ -5,12 +5,12 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, wraps
-from typing import Any, Literal, ParamSpec, TypeAlias
+from typing import Any, Literal, ParamSpec
 
 from fewest._checks import chance, flag, real_number, whole_number
 
-Kind: TypeAlias = Literal["guarantee", "rate"]
-Quantity: TypeAlias = Literal["excess", "gap"]
+type Kind = Literal["guarantee", "rate"]
+type Quantity = Literal["excess", "gap"]
 Arguments = ParamSpec("Arguments")
 
 _MOST_ROWS = 10**18
@@ -81,7 +81,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 }
 
 
-def checked(result: Callable[Arguments, Bound]) -> Callable[Arguments, Bound]:
+def checked[**Arguments](result: Callable[Arguments, Bound]) -> Callable[Arguments, Bound]:
     """Check a result's arguments by their names. Those not listed above are positive numbers."""
     signature, positive = inspect.signature(result), partial(real_number, positive=True)
 

@@ -54,14 +54,14 @@ class Course:
     duals: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
-    def start(cls, problem: Problem, start: Solution | None = None) -> "Course":
+    def start(cls, problem: Problem, start: Solution | None = None) -> Course:
         coefs = np.zeros((2, problem.rows.width, problem.design.n_features))
         intercepts = np.zeros(coefs.shape[:2]) + (start or problem.null).intercept
         if start is not None:
             coefs += problem.dense(start)
         return cls(coefs, 0 * coefs, intercepts, Pace(problem.curvature_scale, problem.curvature_scale))
 
-    def widened(self, places: Indices, count: int) -> "Course":
+    def widened(self, places: Indices, count: int) -> Course:
         """With its features at these places among `count`."""
         coefs, slopes = np.zeros((2, *self.coefs.shape[:2], count))
         coefs[..., places], slopes[..., places] = self.coefs, self.penalty_slopes

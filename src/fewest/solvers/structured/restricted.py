@@ -27,7 +27,7 @@ class Restricted:
     predictor: Floats
     point: Point
 
-    def __init__(self, problem: Problem, basis: Basis, previous: "Restricted | None" = None) -> None:
+    def __init__(self, problem: Problem, basis: Basis, previous: Restricted | None = None) -> None:
         self.problem, self.basis, self.width = problem, basis, problem.rows.width
         self.n_free, whole = problem.fit_intercept * self.width, problem.design
         self.size, self.scale = self.n_free + len(basis) * self.width, problem.null.objective or 1.0

@@ -20,7 +20,7 @@ class Models:
         self.slopes = point.slopes.repeat(len(sizes), axis=0)
         self.curvatures = point.curvatures.repeat(len(sizes), axis=0)
 
-    def replace(self, index: int, coefs: Floats, source: "Evaluation | Models", row: int) -> None:
+    def replace(self, index: int, coefs: Floats, source: Evaluation | Models, row: int) -> None:
         self.coefs[index], self.objectives[index] = coefs[row], source.objectives[row]
         self.slopes[index], self.curvatures[index] = source.slopes[row], source.curvatures[row]
 

@@ -39,7 +39,7 @@ class _Iterate:
     predictor: Floats
     point: Point
 
-    def __getitem__(self, part: slice) -> "_Iterate":
+    def __getitem__(self, part: slice) -> _Iterate:
         point = Point(self.point.values[part], self.point.slopes[part], self.point.curvatures[part])
         return _Iterate(self.coefs[part], self.objectives[part], self.predictor[part], point)
 

@@ -12,15 +12,14 @@ scale. The state is the change in each output's scaled predictor, and then in th
 """
 
 import math
-from typing import TypeAlias
 
 import numpy as np
 
 from fewest._arrays import Array, Floats, Indices
 from fewest._kernels import helper, inlined, kernel
 
-Gram: TypeAlias = tuple[Floats, int] | None
-Columns: TypeAlias = tuple[Indices, Array, Array, Floats, Floats, Floats, int] | None
+type Gram = tuple[Floats, int] | None
+type Columns = tuple[Indices, Array, Array, Floats, Floats, Floats, int] | None
 
 
 @inlined
