@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,8 @@ def tiny_blocks(monkeypatch):
             monkeypatch.setattr(limits, name, size)
 
     return shrink
+
+
+def pytest_configure():
+    # A shell's background jobs ignore Ctrl-C, which some tests send.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -17,8 +17,9 @@ from typer.testing import CliRunner
 
 import fewest
 from fewest.cli import app
-from fewest.solvers import Exact, SubsetSearch
+from fewest.solvers import Exact
 from fewest.solvers.exact import solver, tree
+from fewest.solvers.exchange import search_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:Separation")
 LOSSES = ["squared", "logistic", "poisson"]
@@ -117,13 +118,11 @@ def poor_start(monkeypatch):
 
     class Idle:
         def solve_path(self, problem, strengths, settings, start):
-            empty = SubsetSearch if problem.rows.loss.name != "poisson" else fewest.solvers.Exchange
-            (model,) = empty().solve_path(problem, [0], settings)
+            (model,) = search_for(problem).solve_path(problem, [0], settings)
             rough = problem.certify(model.certificate.objective - problem.rows.floor, 0.0, 0.0, "local")
             return [solver.replace(model, certificate=rough) if k else model for k in strengths]
 
-    monkeypatch.setattr(solver, "SubsetSearch", Idle)
-    monkeypatch.setattr(solver, "Exchange", Idle)
+    monkeypatch.setattr(solver, "search_for", lambda problem: Idle())
 
 
 def assert_proves(case, model, least):

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.optimize import nnls
 
 import fewest
-from fewest.penalties import TopK
+from fewest.penalties import L1, TopK
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 
@@ -67,3 +67,19 @@ def test_repeated_column_takes_one_place():
     sample = Sample.draw("multinomial", p=4, uneven=False)
     model = sample.fit(TopK(3), np.tile(sample.X, 2), ridge=1.0)
     assert len(set(np.flatnonzero(model.support_) % 4)) == 3
+
+
+@pytest.mark.parametrize("kind", ["huber", "poisson", "squared_hinge"])
+@pytest.mark.parametrize("ridge", [0.0, 0.5])
+def test_the_search_takes_other_smooth_losses(kind, ridge):
+    sample = Sample.draw(kind, n=80, p=6)
+    if kind == "huber":
+        sample.y = sample.y / 3
+    model = sample.fit(TopK(2), solver="search", ridge=ridge)
+    fits = (
+        sample.fit(L1(0), sample.X[:, pair], ridge=ridge, tol=1e-10) for pair in combinations(range(6), 2)
+    )
+    best = min(one.certificate_.objective for one in fits)
+    assert model.certificate_.objective == pytest.approx(best, abs=1e-8)
+    whole = sample.fit(L1(0), ridge=ridge).certificate_.objective
+    assert whole - 0.01 <= model.certificate_.lower_bound <= best + 1e-10

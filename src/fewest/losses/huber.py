@@ -22,5 +22,8 @@ class Huber(ResidualLoss):
         slope = np.clip(error, -self.delta, self.delta)
         return slope * (error - 0.5 * slope), slope, (slope == error) * 1.0
 
+    def conjugate(self, y: Floats, slope: Floats) -> Floats:
+        return np.where(np.abs(slope) <= self.delta, slope * (y + 0.5 * slope), np.inf)
+
     def bracket(self, y: Floats, weights: Floats) -> tuple[float, float]:
         return float(y[weights > 0].min()), float(y[weights > 0].max())

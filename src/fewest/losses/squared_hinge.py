@@ -15,5 +15,8 @@ class SquaredHinge(Loss):
         shortfall = np.maximum(1.0 - y * predictor, 0.0)
         return shortfall * shortfall, shortfall * (-2.0 * y), np.where(shortfall > 0, 2.0, 0.0)
 
+    def conjugate(self, y: Floats, slope: Floats) -> Floats:
+        return np.where(slope * y <= 0, slope * (y + 0.25 * slope), np.inf)
+
     def bracket(self, y: Floats, weights: Floats) -> tuple[float, float]:
         return float(weights @ y), float(weights @ y)

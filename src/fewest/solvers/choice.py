@@ -82,7 +82,9 @@ class _Scope:
 
 # For "auto", the first that takes the problem.
 _SOLVERS = {
-    "search": _Scope(SubsetSearch, _SUBSET, _PLAIN, "no", _is_simple),
+    "search": _Scope(
+        SubsetSearch, _SUBSET, SubsetSearch.takes_loss, "no", lambda problem, _: SubsetSearch.takes(problem)
+    ),
     "exchange": _Scope(Exchange, _SUBSET, _EVERY),
     "exact": _Scope(Exact, _SUBSET, _among(_PLAIN, losses.Poisson), "no", _is_simple),
     "pursuit": _Scope(Pursuit, _among(Patterned), _EVERY),
@@ -128,7 +130,7 @@ def choose_solver(solver: str | Solver, loss: Loss, problem: Problem) -> Solver:
     if not suitable:
         raise ValueError(f"No built-in solver takes {subject}.")
     if name not in ("auto", *suitable):
-        extra = ", with bounds or several outputs" if suitable != matching else ""
+        extra = ", with bounds, several outputs or few rows" if suitable != matching else ""
         raise ValueError(
             f"solver must be one of {['auto', *suitable]}, or its object from fewest.solvers, "
             f"for {subject}{extra}. Got {solver!r}."

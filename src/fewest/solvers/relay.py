@@ -7,8 +7,8 @@ from typing import Any
 from fewest.problem import Problem, Solution
 from fewest.solvers.base import PathSolver, Settings
 from fewest.solvers.fista import FISTA
+from fewest.solvers.restricted import LARGEST_HESSIAN
 from fewest.solvers.structured import ADMM
-from fewest.solvers.structured.restricted import LARGEST_HESSIAN
 
 _FIRST_STEPS = 150
 _SECOND_STEPS = 3000

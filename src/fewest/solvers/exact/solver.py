@@ -14,15 +14,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fewest._checks import whole_number
 from fewest._kernels import count_cores
-from fewest.losses import Poisson
 from fewest.problem import Problem, Solution, Status
 from fewest.solvers.base import PathSolver, Settings
 from fewest.solvers.exact.likelihoods import Likelihoods
 from fewest.solvers.exact.squares import Squares
 from fewest.solvers.exact.table import OutOfTimeError, Table, check_table
 from fewest.solvers.exact.tree import Brancher, Node, Outcome, Tree
-from fewest.solvers.exchange import Exchange
-from fewest.solvers.subset import SubsetSearch
+from fewest.solvers.exchange import search_for
 
 _MOST_BEST = 10_000
 
@@ -45,10 +43,11 @@ class Exact(PathSolver):
         if (n_best := whole_number("n_best", self.n_best, 1)) > _MOST_BEST:
             raise ValueError(f"n_best is {n_best:,}, past the limit of {_MOST_BEST:,}.")
         check_table(problem)
-        search = Exchange() if isinstance(problem.rows.loss, Poisson) else SubsetSearch()
         # The proof finds better models too, so the search gets only a part of the time.
         early = (2 * time.monotonic() + settings.deadline) / 3
-        solutions = search.solve_path(problem, strengths, settings.quietly(deadline=early), start)
+        solutions = search_for(problem).solve_path(
+            problem, strengths, settings.quietly(deadline=early), start
+        )
         table = Table(problem)
         trees = [
             _plant(table, *pair, n_best, settings.tol) for pair in zip(strengths, solutions, strict=True)

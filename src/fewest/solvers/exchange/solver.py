@@ -8,12 +8,15 @@ import numpy as np
 
 from fewest._arrays import Indices, used_columns
 from fewest._checks import real_number
+from fewest.losses.kinked import Kinked
 from fewest.penalties import TopK
 from fewest.problem import Problem, Solution
 from fewest.solvers.base import PathSolver, Settings
 from fewest.solvers.exchange.moves import Moves
 from fewest.solvers.refit import NARROW, refit
-from fewest.structures import Groups
+from fewest.solvers.restricted import Restricted
+from fewest.solvers.subset import SubsetSearch
+from fewest.structures import Basis, Groups
 
 # The most moves that are refitted before a model counts as a local optimum, and the escapes that must fail.
 _TRIALS = 6
@@ -43,6 +46,11 @@ class Exchange(PathSolver):
         return solutions
 
 
+def search_for(problem: Problem) -> PathSolver:
+    """The quicker of the two searches that takes a subset problem."""
+    return SubsetSearch() if SubsetSearch.takes(problem) else Exchange()
+
+
 @dataclass(frozen=True, eq=False)
 class _Model:
     #: The units with a coefficient that is not 0.
@@ -58,6 +66,7 @@ class _Search:
         alone = Groups.from_labels(np.arange(problem.design.n_features)).without(problem.keep)
         self.units: Groups = problem.penalty.groups or alone
         self.usable = self.units.sums(problem.design.norms) > 0
+        self._centred = problem.centred()
         self._random = np.random.default_rng(settings.seed)
         self._fits: dict[bytes, _Model] = {}
         self._optima: set[tuple[bytes, int]] = set()
@@ -71,14 +80,31 @@ class _Search:
         return np.flatnonzero((self.units.sums(marks) > 0) & self.usable)
 
     def fit(self, units: Indices, start: _Model | None) -> _Model:
-        if (key := (units := np.sort(units)).tobytes()) not in self._fits:
+        if (key := (units := np.sort(units)).tobytes() + b"bound" * (start is None)) not in self._fits:
             features = np.union1d(self.problem.keep, self.units.take(units).members)
-            solution = refit(
+            solution = start and self._step_from(start.solution, features)
+            solution = solution or refit(
                 self.problem, features, self.settings.quietly(), start.solution if start else None
             )
             objective = solution.certificate.objective - self.problem.rows.floor
             self._fits[key] = _Model(self.units_of(solution.features), solution, objective)
         return self._fits[key]
+
+    def _step_from(self, start: Solution, features: Indices) -> Solution | None:
+        """A refit with no bound, which is all that a trial needs."""
+        (problem, origin), count = self._centred, self.problem.design.n_features
+        if problem.box is not None or isinstance(problem.rows.loss, Kinked) or not len(features):
+            return None
+        smooth = Restricted(problem, Basis.of_rows(count, features))
+        x = np.append(
+            np.reshape(start.intercept - origin, -1)[: smooth.n_free], problem.by_feature(start)[features]
+        )
+        if (found := smooth.newton(x, max(0.01 * self.settings.tol, 1e-15))) is None:
+            return None
+        certificate = problem.certify(smooth.objective(found), 0.0, 0.0, "unproved")
+        return problem.solution(
+            smooth.basis.expand(smooth.coordinates(found)), found[: smooth.n_free], origin, certificate, 1
+        )
 
     def improve(self, model: _Model, size: int, patience: int) -> _Model:
         self._n_moves, self._stopped = 0, self.settings.out_of_time()

@@ -15,7 +15,7 @@ from fewest._arrays import Floats
 from fewest.proximal.curvature import Curvature, Stiffness, System
 from fewest.proximal.splitting import Projection, Splitting
 from fewest.solvers.base import Settings
-from fewest.solvers.structured.restricted import Restricted
+from fewest.solvers.restricted import Restricted
 
 _RELAXATION = 1.5
 #: The most steps between two checks of the duality gap.

@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewest import losses
 from fewest._arrays import Floats, Indices, used_columns
 from fewest.designs import DenseDesign
 from fewest.penalties import Segments, TopK
 from fewest.problem import Certificate, Problem, Solution
 from fewest.solvers.base import Settings
-from fewest.solvers.exchange import Exchange
-from fewest.solvers.subset import SubsetSearch
+from fewest.solvers.exchange import search_for
 from fewest.structures import Features
 
 # The most values in the running sums, and the most pieces for which the search is quick.
@@ -56,6 +54,5 @@ def best_edges(problem: Problem, penalty: Segments, w: Floats, settings: Setting
     features = used_columns(jumps.T)
     coefs = jumps[features].T.reshape(*rows.y.shape[:-1], -1)
     start = Solution(features, coefs, problem.null.intercept, Certificate.unbounded(0.0, stopped=True), 0)
-    plain = rows.width == 1 and isinstance(rows.loss, losses.Squared | losses.Logistic)
-    chosen = (SubsetSearch() if plain else Exchange()).solve(subsets, settings.quietly(), start).features
+    chosen = search_for(subsets).solve(subsets, settings.quietly(), start).features
     return np.union1d([0, length], candidates[chosen[chosen < count]])

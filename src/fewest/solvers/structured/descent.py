@@ -13,7 +13,7 @@ from fewest.proximal import momentum
 from fewest.proximal.curvature import Curvature
 from fewest.proximal.splitting import BlockPart, Projection, Splitting
 from fewest.solvers.base import Settings
-from fewest.solvers.structured.restricted import LARGEST_HESSIAN, Restricted
+from fewest.solvers.restricted import LARGEST_HESSIAN, Restricted
 from fewest.solvers.structured.slopes import SlopeNewton
 
 # Momentum gets about as long as the augmented Lagrangian method would take.

@@ -16,7 +16,7 @@ from fewest.proximal.curvature import Stiffness, System
 from fewest.proximal.lagrangian import Lagrangian
 from fewest.proximal.splitting import BlockPart, BoxPart, Projection, Splitting
 from fewest.solvers.base import Settings
-from fewest.solvers.structured.restricted import Restricted
+from fewest.solvers.restricted import Restricted
 
 _MOST_STEPS = 60
 #: Newton steps get this many tries from the last solution, and then this many from the interior point.

@@ -12,10 +12,10 @@ from fewest.penalties.patterns import Patterned, Segments
 from fewest.problem import Problem, Solution
 from fewest.solvers.base import PathSolver, Settings
 from fewest.solvers.refit import loss_bound
+from fewest.solvers.restricted import Restricted
 from fewest.solvers.structured.breakpoints import best_edges
 from fewest.solvers.structured.descent import Descent
 from fewest.solvers.structured.interior import newton_method
-from fewest.solvers.structured.restricted import Restricted
 from fewest.structures import Basis, Groups
 
 # Multiples of the step that is best for the gradient's own projection.
@@ -160,9 +160,12 @@ class _Search:
         smooth = Restricted(self.problem, basis, None if near is None else near.smooth)
         intercepts = np.reshape(self.problem.null.intercept, -1) if near is None else near.x
         x = np.append(intercepts[: smooth.n_free], basis.coordinates(w))
-        nothing = GroupNorm.of(len(basis), Groups(NOTHING, np.zeros(1, dtype=np.intp)), np.empty(0))
-        descent = Descent(smooth, nothing, self.settings, newton_method, hard=smooth.is_dense)
-        x, snapped = descent.minimize(x, 1.0, max(0.1 * self.settings.tol, 1e-13), 0.0)
+        if (snapped := smooth.newton(x, max(0.01 * self.settings.tol, 1e-15))) is None:
+            nothing = GroupNorm.of(len(basis), Groups(NOTHING, np.zeros(1, dtype=np.intp)), np.empty(0))
+            descent = Descent(smooth, nothing, self.settings, newton_method, hard=smooth.is_dense)
+            x, snapped = descent.minimize(x, 1.0, max(0.1 * self.settings.tol, 1e-13), 0.0)
+        else:
+            x = snapped
         smooth.move(x)
         return _Model(smooth, snapped, basis.expand(smooth.coordinates(snapped)), smooth.objective(snapped))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from fewest._arrays import Floats
 from fewest.norms import Norm
-from fewest.solvers.structured.restricted import LARGEST_HESSIAN, Restricted
+from fewest.solvers.restricted import LARGEST_HESSIAN, Restricted
 
 _MOST_STEPS = 60
 

@@ -17,10 +17,10 @@ from fewest.problem import Certificate, Problem, Solution
 from fewest.proximal.splitting import ProxPart, Splitting
 from fewest.solvers.base import PathSolver, Settings, Solver
 from fewest.solvers.refit import loss_bound, refit_on
+from fewest.solvers.restricted import Restricted
 from fewest.solvers.structured.alternating import Alternating
 from fewest.solvers.structured.bounds import on_features
 from fewest.solvers.structured.descent import MethodMaker
-from fewest.solvers.structured.restricted import Restricted
 from fewest.solvers.structured.walk import Walk
 from fewest.structures import Basis
 

@@ -8,11 +8,11 @@ from fewest._arrays import Floats
 from fewest.norms import Norm
 from fewest.problem import Problem, Solution, Status
 from fewest.solvers.base import Settings
+from fewest.solvers.restricted import Restricted
 from fewest.solvers.structured.bounds import Plane, Prover, on_features
 from fewest.solvers.structured.descent import Descent, MethodMaker
 from fewest.solvers.structured.interior import newton_method
 from fewest.solvers.structured.refining import PASSES, Refiner
-from fewest.solvers.structured.restricted import Restricted
 from fewest.structures import Basis
 
 _DEFAULT_LIMIT = 1000

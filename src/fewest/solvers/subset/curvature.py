@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewest._arrays import Floats
+from fewest.losses import Logistic
 from fewest.solvers.subset.models import Models
 from fewest.solvers.subset.space import MANY_ROWS
 
@@ -43,6 +44,9 @@ class Curvatures:
             return Curvature(restriction.hessian(curvature), 1.0, 0.0)
         # A row that is confidently wrong has no curvature, and would call for an endless step.
         squared_slope = models.slopes[index] ** 2
+        if not isinstance(rows.loss, Logistic):
+            # Only under that loss is a squared slope on the scale of the curvature already.
+            squared_slope *= (curvature @ rows.weights) / (squared_slope @ rows.weights + 1e-300)
         curvature = np.maximum(curvature, 0.01 * squared_slope + 1e-100)
         # Near separation a few rows hold all the curvature, though a swap would move the others too.
         weighted = curvature * rows.weights

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewest._arrays import Indices
 from fewest._checks import real_number
+from fewest.losses import Logistic, Loss, Squared
 from fewest.penalties import Penalty
 from fewest.problem import Problem, Solution, Status
 from fewest.solvers.base import PathSolver, Settings
@@ -26,6 +27,7 @@ _CLEAR_CUT = 0.5
 _PATIENCE = 20
 # A model that fits noise can be improved almost without end. After this many rounds only swaps go on.
 _ROUNDS_OF_ESCAPES = 6
+_PLENTY = 500
 
 
 class SubsetSearch(PathSolver):
@@ -37,6 +39,22 @@ class SubsetSearch(PathSolver):
 
     def __init__(self, effort: float = 1.0) -> None:
         self.effort = effort
+
+    @staticmethod
+    def takes_loss(kind: type) -> bool:
+        """Its bounds need the conjugate."""
+        return getattr(kind, "conjugate", None) is not Loss.conjugate
+
+    @classmethod
+    def takes(cls, problem: Problem) -> bool:
+        rows, design = problem.rows, problem.design
+        if problem.box is not None or rows.width > 1 or not cls.takes_loss(type(rows.loss)):
+            return False
+        if isinstance(rows.loss, Squared | Logistic):
+            return True
+        # Under other losses, its quadratic models find as good subsets as refits only if rows are plenty.
+        plenty = rows.sample_size >= min(_PLENTY, 2 * design.n_features)
+        return plenty and float((problem.null.curvature > 0) @ rows.weights) > 0.25
 
     def solve_path(
         self, problem: Problem, strengths: Sequence[int], settings: Settings, start: Solution | None = None

@@ -192,6 +192,31 @@ class Restricted:
         gram[:, new] = gram[new].T
         return gram
 
+    def newton(self, x: Floats, precision: float) -> Floats | None:
+        """The minimum, by plain Newton steps, with none of a solver's overhead. None if they do not suit."""
+        if self.is_kinked or not self.is_dense or self.problem.box is not None or not len(x):
+            return None
+        self.move(x)
+        objective = float(self.point.values[0]) + self.ridge_cost(x)
+        for _ in range(12):
+            gradient, self._coupled = self.pull_back(self.point.slopes, x), None
+            hessian = self.curvature().matrix
+            assert hessian is not None
+            # Moving every class's coefficient alike changes nothing, and nor does trading repeated columns.
+            step = np.linalg.solve(hessian + np.diag(1e-11 * self.diagonal), gradient)
+            if not 0 <= (gain := float(step @ gradient)) < 4 * self.scale:
+                return None
+            if gain <= precision * self.scale:
+                return np.asarray(x - step)
+            for length in (1.0, 0.5, 0.2):
+                self.move(trial := x - length * step)
+                if (reached := float(self.point.values[0]) + self.ridge_cost(trial)) < objective:
+                    break
+            else:
+                return None
+            x, objective = trial, reached
+        return None
+
     def envelop(self, center: Floats, sharpness: float) -> None:
         """`center` holds unweighted slopes."""
         rows = self.problem.rows
