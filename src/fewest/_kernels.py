@@ -9,14 +9,14 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
@@ -54,6 +54,17 @@ class _PauseCollector(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _PauseCollector())
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba would first set up its whole compiler, for longer than most fits take.
+
+    Kernels need none of that to run, since they allocate nothing and call only each other and C's maths.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def _helper_files(function: Callable[..., Any]) -> set[str]:
     """The other files whose helpers this function's module imports, directly or not."""
     files = set()
@@ -68,10 +79,11 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     # Numba's cache watches only the kernel's own file, and is filed under this name.
     for file in sorted(_helper_files(function)):
         function.__qualname__ += f"_{zlib.crc32(Path(file).read_bytes()):x}"
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:  # No folder can hold the cache, as in a read-only install.
-        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    # With no folder that can hold the cache, as in a read-only install, it is compiled in each process.
+    with suppress(RuntimeError):
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:

@@ -12,7 +12,7 @@ from fewest.designs.base import Design, Packed, View, measured
 from fewest.designs.dense import DenseDesign, gathered
 from fewest.designs.pieces import Moments
 from fewest.partitioned import Partitioned
-from fewest.partitioned.hosting import as_dense, to_host
+from fewest.partitioned.hosting import as_dense
 from fewest.structures import Basis, Features
 
 
@@ -149,7 +149,7 @@ class PartitionedDesign(Design):
             return np.unique(directions[columns].indices)
 
         for rows, columns, images in matrix.map(
-            _combine_here,
+            pieces.combine_here,
             lambda _, columns: (self._view(used[columns]), directions[columns][:, reached(columns)]),
         ):
             storage[places[reached(columns)], rows] += images.T
@@ -204,7 +204,3 @@ def _moments(matrix: Partitioned, weights: Floats, probe: Floats) -> Moments:
     stripes = matrix.total(pieces.moments, lambda rows, _: (weights[rows], probe[rows]), pieces.merge_moments)
     by_column = (np.concatenate(parts) for parts in list(zip(*stripes, strict=True))[3:])
     return Moments(*stripes[0][:3], *by_column)
-
-
-def _combine_here(block: Any, view: View, matrix: Any) -> Floats:
-    return np.asarray(to_host(pieces.combine(block, view, matrix)))

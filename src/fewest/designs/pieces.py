@@ -78,6 +78,10 @@ def combine(block: Any, view: View, matrix: Any) -> Any:
     return combined.matrix if isinstance(combined, DenseDesign) else combined.columns(np.arange(len(basis))).T
 
 
+def combine_here(block: Any, view: View, matrix: Any) -> Floats:
+    return np.asarray(to_host(combine(block, view, matrix)))
+
+
 def _design(block: Any, view: View) -> StoredDesign | _OnDevice:
     if sparse.issparse(block):
         return SparseDesign(SparseDesign._adopt(block), *view)

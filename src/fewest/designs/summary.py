@@ -13,7 +13,7 @@ from scipy import sparse
 from fewest._arrays import Floats, Indices
 from fewest.designs.base import bad_column_error, first_bad_column
 from fewest.partitioned import Partitioned
-from fewest.partitioned.hosting import beside, deviations, namespace, to_host
+from fewest.partitioned.hosting import beside, deviations, is_on_host, namespace, to_host
 from fewest.partitioned.local import on_disk
 from fewest.structures import Features
 
@@ -151,8 +151,7 @@ def _weighted_here(block: Any, shift: Floats, others: Floats) -> Floats:
 def _in_tiles(block: Any, shift: Floats, others: Floats) -> Iterator[Any]:
     """Bytes would take eight times their room as doubles."""
     block = sparse.csr_array(block) if sparse.issparse(block) else block
-    on_host = isinstance(block, np.ndarray) or sparse.issparse(block)
-    step = max(2048, (1 << 20) // len(shift)) if on_host else block.shape[0]
+    step = max(2048, (1 << 20) // len(shift)) if is_on_host(block) else block.shape[0]
     for top in range(0, block.shape[0], step):
         rows = slice(top, min(top + step, block.shape[0]))
         yield _weighted(block[rows, :], shift, others[:, rows])

@@ -81,7 +81,7 @@ class OnlineModel(SparseModel):
             raise ValueError("partial_fit needs X's rows, which a LinearOperator does not give.")
         if not data.counts.any():
             return self
-        if isinstance(stream, Summary | Trail) and (data.offset is not None) != self._has_offset:
+        if stream is not None and (data.offset is not None) != self._has_offset:
             raise ValueError("Give an offset with every batch, or with none.")
         with Progress("Fitting", verbose=self.verbose) as progress:
             settings, count = self._settings(progress), len(data.counts)

@@ -11,13 +11,12 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fewest._arrays import Array, Indices
 from fewest._checks import optional
 from fewest.partitioned import limits
 from fewest.partitioned.base import Arguments, Partitioned, no_arguments
-from fewest.partitioned.hosting import as_dense, is_on_device, pick
+from fewest.partitioned.hosting import as_dense, is_on_device, is_on_host, pick
 from fewest.partitioned.local import Local, kept
 
 # How many results one task merges.
@@ -42,7 +41,7 @@ class _Job:
             shape := (self.rows.stop - self.rows.start, self.columns.stop - self.columns.start)
         ):
             raise ValueError(f"A block of X has the shape {block.shape}, but its chunks say {shape}.")
-        if not (isinstance(block, np.ndarray) or sparse.issparse(block) or is_on_device(block)):
+        if not (is_on_host(block) or is_on_device(block)):
             block = block.tocsc() if hasattr(block, "tocsc") else np.asarray(block)
         return self.task(block, *self.arguments)
 

@@ -13,6 +13,10 @@ def library_of(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
 
+def is_on_host(block: Any) -> bool:
+    return isinstance(block, np.ndarray) or sparse.issparse(block)
+
+
 def is_on_device(value: Any) -> bool:
     """Whether it is an array that is worked on where it lies, through the array API."""
     if hasattr(value, "is_cuda"):
@@ -55,7 +59,7 @@ def pick(block: Any, places: Indices, axis: int = 1) -> Any:
     """Some columns or rows of a block. The place −1 gives a column of zeros."""
     if sparse.issparse(block):
         block = sparse.csc_array(block) if axis else sparse.csr_array(block)
-    if isinstance(block, np.ndarray) or sparse.issparse(block):
+    if is_on_host(block):
         picked = block[:, places] if axis else block[places]
     else:
         picked = namespace(block).take(block, beside(block, np.maximum(places, 0)), axis=axis)
@@ -68,7 +72,7 @@ def pick(block: Any, places: Indices, axis: int = 1) -> Any:
 
 def deviations(block: Any, center: Floats) -> Any:
     """A dense float64 copy of a block, less `center`, on the same device."""
-    if isinstance(block, np.ndarray) or sparse.issparse(block):
+    if is_on_host(block):
         return np.subtract(as_dense(block), center, dtype=np.float64)
     xp = namespace(block)
     copy = xp.astype(block, xp.float64)

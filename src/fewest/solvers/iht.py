@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 
 from fewest._arrays import Floats, Indices
 from fewest._checks import flag, real_number, whole_number
@@ -200,6 +199,8 @@ def _refit(space: Normalized, support: Indices, current: Iterate, radius: float)
     if np.linalg.norm(values) > radius:
         # On the sphere the constraint acts as more ridge. The null model shows that this much is enough.
         enough = 2 * problem.null.objective / radius**2
+        from scipy.optimize import brentq  # Other fits need not wait for this import.
+
         values, intercept = fit(brentq(excess, 0.0, enough, xtol=1e-300, rtol=1e-12, maxiter=500, disp=False))
     coefs = np.zeros_like(current.coefs)
     coefs[support] = _into_ball(values, radius)

@@ -14,7 +14,7 @@ from fewest.designs.base import View, bad_column_error
 from fewest.designs.operator import products
 from fewest.partitioned import Partitioned, as_partitioned
 from fewest.partitioned.base import no_arguments, within
-from fewest.partitioned.hosting import namespace, pick, to_host
+from fewest.partitioned.hosting import is_on_host, namespace, pick, to_host
 from fewest.structures import Features
 
 _BLOCK = 1 << 18
@@ -67,7 +67,7 @@ def finite(matrix: Any, features: Features) -> Any:
 
 def _totals(block: Any) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
-        if isinstance(block, np.ndarray) or sparse.issparse(block):
+        if is_on_host(block):
             return np.ravel(block.sum(axis=0, dtype=np.float64))
         xp = namespace(block)
         return np.asarray(to_host(xp.sum(block, axis=0, dtype=xp.float64)))
