@@ -138,6 +138,8 @@ def test_other_commands_take_a_folder(folder, monkeypatch):
     )
     assert run_json("predict", "model.json", "parts") == run_json("predict", "model.json", "whole.parquet")
     assert run_json("graph", "parts", "--alpha", "0.1")["edges"]
+    folder.assign(age="old").to_parquet("parts/part.99.parquet")
+    assert "cannot be read" in run("fit", "parts", "--target", "y").stderr
     os.mkdir("empty")
     assert "no Parquet files" in run("fit", "empty", "--target", "y").stderr
 

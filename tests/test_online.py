@@ -313,3 +313,47 @@ def test_what_cannot_be_learned_online_says_why():
         Classifier().partial_fit(X, y > 99)
     with pytest.raises(ValueError, match="LinearOperator"):
         fewest.Lasso().partial_fit(aslinearoperator(X), y)
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        ({"alpha": 5}, {"alpha": 0.01}),
+        ({"alpha": 0.01}, {"alpha": 0.5}),
+        ({"bounds": (0, 0.1)}, {"bounds": None}),
+    ],
+)
+def test_a_change_of_penalty_between_batches(first, later):
+    X, predictor, rng = table(4000)
+    y, model = predictor + rng.standard_normal(4000), fewest.Lasso(0.05, solver="sgd").set_params(**first)
+    stream(model.partial_fit(X, y).set_params(**later), 100, X[:600], y[:600])
+    assert (
+        objective(model, X, y) < 1.1 * clone(model).set_params(solver="auto").fit(X, y).certificate_.objective
+    )
+
+
+def test_tasks_are_matched_by_name():
+    X, y, _ = table()
+    tasks = pd.DataFrame({"up": y, "down": -y})
+    model = fewest.Lasso(0.1).partial_fit(X, tasks).partial_fit(X, tasks[["down", "up"]])
+    assert_same_fit(model, fewest.Lasso(0.1).fit(X, tasks), atol=1e-3)
+    with pytest.raises(ValueError, match="but had"):
+        model.partial_fit(X, tasks.rename(columns={"up": "other"}))
+
+
+def test_rows_with_no_weight_forget_nothing():
+    X, y, _ = table()
+    y, weights, model = (
+        y * np.repeat([1, 1, -1], 100),
+        np.repeat([1, 0, 1], 100),
+        fewest.Lasso(0.1, tol=1e-10),
+    )
+    assert_same_fit(*(stream(clone(model), size, X, y, weights, forgetting=0.01) for size in (100, 300)))
+
+
+def test_a_first_batch_with_nothing_in_a_column_is_refused():
+    X, y, _ = table()
+    X[:, 1], X[0, 1], X[:100, 4] = 0, np.nan, np.nan
+    assert fewest.Lasso(0.1, missing="impute").partial_fit(X, y).support_[4]
+    with pytest.raises(ValueError, match="only gaps in column 4"):
+        fewest.Lasso(missing="impute").partial_fit(X[:100], y[:100])

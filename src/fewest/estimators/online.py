@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator
 from sklearn.utils.metaestimators import available_if
 
-from fewest._arrays import Floats, Indices
+from fewest._arrays import Array, Floats, Indices
 from fewest._checks import flag, real_number
 from fewest.designs import Design, as_design
 from fewest.designs.base import scaled_view
@@ -24,22 +24,28 @@ from fewest.solvers.choice import choose_solver
 from fewest.solvers.stochastic import SGD
 from fewest.solvers.stochastic.descent import Course
 from fewest.structures import Box
+from fewest.tables.gaps import fill_gaps, replace_gaps
 from fewest.tasks import Task
 
 
 @dataclass(frozen=True, eq=False)
 class Trail:
-    """A stochastic fit so far: the rows' total weight, the columns' means and variances, and the solver."""
+    """A stochastic fit so far: the rows' weight and number, the columns' moments, and the solver."""
 
     weight: float
+    n_rows: float
     means: Floats
     variances: Floats
     course: Course
+    #: Tells whether the penalty and bounds are still those that the course carries slopes for.
+    mark: str
 
     def widened(self, places: Indices, count: int) -> Trail:
         means, variances = np.zeros((2, count))
         means[places], variances[places] = self.means, self.variances
-        return Trail(self.weight, means, variances, self.course.widened(places, count))
+        return Trail(
+            self.weight, self.n_rows, means, variances, self.course.widened(places, count), self.mark
+        )
 
 
 def can_go_on(model: Any) -> bool:
@@ -72,6 +78,7 @@ class OnlineModel(SparseModel):
         stream = getattr(self, "_stream", None)
         if stream is None:
             data = Data.read(X, y, sample_weight, offset, estimator=self)
+            _require_known_values(data)
         else:
             data, places = Data.read_more(X, y, sample_weight, offset, self._encoding, type(self).__name__)
             stream = (
@@ -84,10 +91,12 @@ class OnlineModel(SparseModel):
         if stream is not None and (data.offset is not None) != self._has_offset:
             raise ValueError("Give an offset with every batch, or with none.")
         with Progress("Fitting", verbose=self.verbose) as progress:
-            settings, count = self._settings(progress), len(data.counts)
+            settings, count = self._settings(progress), int(np.count_nonzero(data.counts))
             choice = self._penalty_for(data, settings) if stream is None else self._penalty_again()
-            faded = data._replace(counts=data.counts * fading ** np.arange(count - 1.0, -1, -1))
+            faded = data._replace(counts=data.counts * fading ** (count - np.cumsum(data.counts > 0)))
             rows, levels = self._rows(data if self._is_stochastic(stream, data) else faded, classes)
+            if stream is not None and hasattr(self, "task_names_"):
+                rows, levels = _in_order(rows, levels, self.task_names_), self.task_names_
             if stream is not None and rows.width != len(np.atleast_2d(self.coef_)):
                 raise ValueError(
                     f"y has {rows.width} columns, but had {len(np.atleast_2d(self.coef_))} before."
@@ -161,20 +170,50 @@ class OnlineModel(SparseModel):
             if trail is None
             else _carried(trail.course, self._viewed(own, trail.means, trail.variances), design)
         )
+        mark = f"{_measure(problem, box)} {self.ridge} {self.standardize}"
+        n_rows = count + (0.0 if trail is None else trail.n_rows * fading**count)
+        course = course if trail is None or trail.mark == mark else course.restarted()
         descender = solver.descender(problem, course, settings)
-        finished = descender.sweep(
-            (course.memory * fading**count + count) * added / (earlier + added), fading
-        )
+        finished = descender.sweep(n_rows * added / (earlier + added), fading)
         solution = descender.conclude(getattr(self, "n_iter_", 0) + 1, stopped=not finished)
         task = Task(problem, solver, settings, data.encoding, levels, False, False, box, None, rows)
         self._adopt(task, solution, penalty.level)
-        return Trail(earlier + added, means, variances, course)
+        return Trail(earlier + added, n_rows, means, variances, course, mark)
 
     def _viewed(self, design: Design, means: Floats, variances: Floats) -> Design:
         view = scaled_view(
             means, variances, center=self._is_centred, scale=flag("standardize", self.standardize)
         )
         return type(design)(design.matrix, *view)
+
+
+def _require_known_values(data: Data) -> None:
+    """The first batch settles what fills each column's gaps."""
+    if data.unfilled is not None and (fills := data.encoding.fills) is not None:
+        others = fill_gaps(replace_gaps(data.unfilled, fills + 1), data.counts)[1]
+        if (empty := (fills == 0) & (np.abs(others - 1) < 1e-12)).any():
+            column = data.features.describe(int(empty.argmax()))
+            raise ValueError(
+                f"The first batch has only gaps in {column}, so nothing can fill them. Start with more rows."
+            )
+
+
+def _in_order(rows: Rows, names: Array | None, known: Array) -> Rows:
+    """With the tasks, if they have names, in the order of the first batch."""
+    if names is None:
+        return rows
+    if sorted(names) != sorted(known):
+        raise ValueError(f"y has the columns {names.tolist()}, but had {known.tolist()} before.")
+    order = [names.tolist().index(name) for name in known]
+    return replace(rows, y=rows.y[order], offset=None if rows.offset is None else rows.offset[order])
+
+
+def _measure(problem: Problem, box: Box | None) -> str:
+    """A few numbers that any change in the penalty or the bounds would change."""
+    probe = np.sin(np.arange(1.0, 1 + problem.design.n_features))
+    value = problem.penalty.value((probe + problem.null_gradient).T)
+    ends = [] if box is None else [np.arctan(end) @ probe for end in (box.lower, box.upper)]
+    return " ".join(f"{number:.9g}" for number in (problem.penalty.level or 0, value, *ends))
 
 
 def _carried(course: Course, old: Design, new: Design) -> Course:

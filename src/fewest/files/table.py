@@ -124,9 +124,10 @@ class Table:
         """A column, which is not kept if it was on disk."""
         if self.scan is None or name in self.columns:
             return self.columns[name]
-        column = (
-            self.scan.select(pl.nth(self.scan.collect_schema().names().index(name))).collect().to_series()
-        )
+        try:
+            column = self.scan.select(pl.nth(list(self.types).index(name))).collect().to_series()
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"Column {name!r} cannot be read: {error}") from None
         return (column.fill_nan(None) if column.dtype.is_float() else column).gather(self.rows - 1)
 
     @property

@@ -199,7 +199,8 @@ class Encoding:
         if not np.can_cast(block.dtype, dtype):
             if not len(gaps := np.argwhere(np.isnan(block))):
                 raise ValueError(
-                    f"X's type is given as {np.dtype(dtype)}, but the rows from {top} on hold {block.dtype}."
+                    f"X's type is given as {np.dtype(dtype)}, but the rows from {top} on hold "
+                    f"{block.dtype}. Convert it with astype(float)."
                 )
             raise ValueError(
                 f"X contains NaN in {self.terms.describe(int(wanted[gaps[0, 1]]))}, row {top + gaps[0, 0]}. "

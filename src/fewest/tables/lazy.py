@@ -88,7 +88,10 @@ class Scan(Lazy, PolarsFrame):
             window.select(pl.nth(columns[first : first + step].tolist()))
             for first in range(0, len(columns), step)
         )
-        part = pl.DataFrame([column for some in parts for column in some.collect().get_columns()])
+        try:
+            part = pl.DataFrame([column for some in parts for column in some.collect().get_columns()])
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"X cannot be read in rows {own[0]:,} to {own[-1]:,}: {error}") from None
         return PolarsFrame(part if len(part) == len(own) else part[np.subtract(own, own[0])])
 
     def _block(self, encode: Encoder, rows: slice, columns: Indices | slice) -> Any:

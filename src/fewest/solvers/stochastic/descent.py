@@ -61,6 +61,12 @@ class Course:
             coefs += problem.dense(start)
         return cls(coefs, 0 * coefs, intercepts, Pace(problem.curvature_scale, problem.curvature_scale))
 
+    def restarted(self) -> Course:
+        """From the same model, for another penalty."""
+        return Course(
+            self.coefs[[1, 1]], 0 * self.coefs, self.intercepts[[1, 1]], self.pace, n_rows=self.n_rows
+        )
+
     def widened(self, places: Indices, count: int) -> Course:
         """With its features at these places among `count`."""
         coefs, slopes = np.zeros((2, *self.coefs.shape[:2], count))
