@@ -10,7 +10,7 @@ from fewest._checks import flag, real_number, whole_number
 from fewest.designs import Design, as_design
 from fewest.estimators import SparseClassifier, SparseRegressor
 from fewest.estimators.data import Data
-from fewest.losses import Loss
+from fewest.losses import Loss, built_in
 from fewest.tables import read_numeric
 from fewest.theory.bound import Bound
 
@@ -75,7 +75,11 @@ def _largest(
 ) -> Bound:
     if not isinstance(loss, str | Loss):
         raise ValueError("loss must be a built-in one, since the bound rests on its convexity.")
-    classifies = any(loss == kind.name or isinstance(loss, kind) for kind in SparseClassifier._losses)
+    classifies = (
+        loss.classifies
+        if isinstance(loss, Loss)
+        else any(kind.classifies for kind in built_in() if kind.name == loss)
+    )
     data = Data.read(X, y, None, None)
     rows = (SparseClassifier if classifies else SparseRegressor)(loss=loss)._rows(data)[0]
     if rows.width > 1:
