@@ -1,5 +1,7 @@
 import os
 import signal
+from collections import defaultdict
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -31,6 +33,24 @@ def tiny_blocks(monkeypatch):
             monkeypatch.setattr(limits, name, size)
 
     return shrink
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--every-case", action="store_true", help="run all the cases of the tests that are sampled"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test marked `sampled(n)` has many slow cases, of which every n-th spreads over its lists."""
+    if not config.getoption("--every-case"):
+        places = defaultdict(count)
+        items[:] = [
+            item
+            for item in items
+            if not (mark := item.get_closest_marker("sampled"))
+            or next(places[item.function]) % mark.args[0] == 0
+        ]
 
 
 def pytest_configure():

@@ -26,6 +26,7 @@ def same_objective(model, other):
 @each_kind
 @each_penalty
 @each_storage
+@pytest.mark.sampled(5)
 def test_constant_columns(kind, penalty, storage):
     sample = Sample.draw(kind, n=70, p=5)
     extra = np.column_stack([np.zeros(70), np.full(70, 0.1), np.where(sample.weights > 0, 1e9, 5.0)])
@@ -97,6 +98,7 @@ def test_response_far_from_zero(loss, solver):
 
 @each_kind
 @pytest.mark.parametrize("power", [8, 100])
+@pytest.mark.sampled(5)
 def test_columns_in_extreme_units(kind, power):
     sample = Sample.draw(kind, n=90)
     X = sample.X * np.logspace(-power, power, 9)

@@ -58,6 +58,7 @@ def test_every_option_together(loss, seed):
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize("grouping", [None, "in order", "shuffled"])
 @pytest.mark.parametrize("effort", [0, 1])
+@pytest.mark.sampled(5)
 def test_no_swap_over_all_features_helps(storage, grouping, effort):
     X, y = simulate(3, n=90, p=900, k=6, correlation=0.8, noise=2)
     labels = np.arange(900) if grouping is None else np.sort(np.random.default_rng(0).integers(0, 400, 900))

@@ -45,6 +45,7 @@ def count_tasks(client):
     ("shape", "chunks"), [((400, 18), (150, 18)), ((80, 240), (80, 100))], ids=["rows", "columns"]
 )
 @pytest.mark.parametrize("name", LINEAR)
+@pytest.mark.sampled(3)
 def test_same_model(name, shape, chunks, client):
     X, y = table(shape)
     model, before = LINEAR[name](shape[1]), count_tasks(client)

@@ -16,6 +16,7 @@ PENALTIES = [L0(0.02), Lq(0.04), LogSum(0.05, 0.5), CappedL1(0.08, 0.3), MCP(0.0
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("penalty", PENALTIES, ids=repr)
 @pytest.mark.parametrize("constrained", [False, True])
+@pytest.mark.sampled(5)
 def test_fit_minimises_the_convex_problem_that_touches_it(kind, penalty, constrained):
     """A concave penalty lies under its tangent, and a point is stationary just when it minimises that."""
     p = 140 if constrained else 10

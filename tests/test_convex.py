@@ -78,6 +78,7 @@ def test_every_pair_reaches_the_optimum_and_bounds_it(kind, name, n, p):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("case", range(3))
+@pytest.mark.sampled(5)
 def test_bounds_keep_ridge_and_scaling(kind, name, case):
     p = [9, 70, 12][case]
     sample = Sample.draw(kind, seed=case, n=[60, 30, 50][case], p=p)

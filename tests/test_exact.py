@@ -136,6 +136,7 @@ def assert_proves(case, model, least):
 @pytest.mark.parametrize(
     ("loss", "seed"), [(loss, seed) for loss in LOSSES for seed in range(240 if loss == "squared" else 60)]
 )
+@pytest.mark.sampled(2)
 def test_equals_brute_force_and_every_stop_has_a_true_bound(loss, seed, request):
     if seed % 4:
         request.getfixturevalue("poor_start")
@@ -152,6 +153,7 @@ def test_equals_brute_force_and_every_stop_has_a_true_bound(loss, seed, request)
 
 @pytest.mark.usefixtures("poor_start")
 @pytest.mark.parametrize(("loss", "seed"), [(loss, seed) for loss in LOSSES for seed in range(6)])
+@pytest.mark.sampled(2)
 def test_many_more_columns_than_rows(loss, seed):
     case = Case(
         seed,

@@ -29,6 +29,7 @@ def response(X, loss):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize(("dtype", "order"), [(np.float64, "C"), (np.float32, "F")])
 @pytest.mark.parametrize("shape", [(200, 100_000), (2000, 10_000), (20_000, 2000)])
+@pytest.mark.sampled(5)
 def test_dense_fit_adds_under_a_quarter_of_x(loss, dtype, order, shape):
     X = np.asarray(np.random.default_rng(0).standard_normal(shape, dtype), order=order)
     y = response(X, loss)

@@ -190,6 +190,7 @@ def test_faulty_objects_are_named(options, message):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.sampled(2)
 def test_minimize_agrees_with_a_fit(name):
     sample, (penalty, _) = Sample.draw("squared", uneven=False), draw(name, 9, 0.2)
 

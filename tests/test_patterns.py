@@ -92,6 +92,7 @@ def test_fits_match_brute_force(seed):
 
 @pytest.mark.parametrize("bounds", [None, (-0.1, 0.4)])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.sampled(5)
 def test_fit_is_the_best_on_its_own_pattern(kind, bounds):
     sample, parents = Sample.draw(kind, 0, 50, 12), random_parents(np.random.default_rng(0), 12)
     for penalty in (penalties.TreeTopK(4, parents), penalties.Segments(3)):

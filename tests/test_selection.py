@@ -25,6 +25,7 @@ CONVEX = [L1(), L1L2(), Group(1, LABELS), Group(1, LABELS, 0.5), Adaptive(L1())]
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("penalty", CONVEX, ids=lambda penalty: type(penalty).__name__)
+@pytest.mark.sampled(7)
 def test_path_starts_where_the_model_empties(kind, penalty):
     sample = Sample.draw(kind, n=60, p=12, uneven=kind in SMOOTH)
     options = {"keep": [0], "bounds": (-9, [9, 0] * 6)} if isinstance(penalty, L1L2) else {}

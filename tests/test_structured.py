@@ -31,6 +31,7 @@ def check(sample, model, value, **options):
 @pytest.mark.parametrize("shape", [(50, 12), (35, 45)], ids=["tall", "wide"])
 @pytest.mark.parametrize("kind", MAIN)
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.sampled(3)
 def test_agrees_with_cvxpy(name, kind, shape):
     sample, (penalty, value) = Sample.draw(kind, 0, *shape), draw(name, shape[1], 0.04)
     check(sample, sample.fit(penalty), value)
@@ -47,6 +48,7 @@ def test_other_losses_on_sparse_input(name, kind):
 
 @pytest.mark.parametrize("option", ["ridge", "positive", "box", "no intercept"])
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.sampled(3)
 def test_options(name, option):
     sample = Sample.draw(MAIN[(NAMES.index(name) + len(option)) % 4], 2, 45, 42)
     penalty, value = draw(name, 42, 0.03)

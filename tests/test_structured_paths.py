@@ -28,6 +28,7 @@ def test_path_starts_where_the_penalty_first_gives_way(name, kind):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.sampled(2)
 def test_path_agrees_with_single_fits(name):
     sample, (penalty, _) = (
         Sample.draw(["squared", "poisson"][NAMES.index(name) % 2], 1, 50, 60),

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewest._arrays import Floats, Mask
+from fewest._arrays import NOTHING, Floats, Mask
 from fewest.losses.kinked import Kinked
 from fewest.penalties import shrinkage
 from fewest.penalties.separable import Separable
@@ -35,6 +35,12 @@ class ProximalNewton(PathSolver):
         self, problem: Problem, strengths: Sequence[float], settings: Settings, start: Solution | None = None
     ) -> list[Solution]:
         assert isinstance(problem.penalty, Separable)
+        if problem.null.objective == 0:
+            # Nothing beats an exact fit, and steps would only chase rounding.
+            certificate = problem.certify(0.0, 0.0, settings.tol, "unproved")
+            return [
+                Solution(NOTHING, problem.null_gradient[..., :0], problem.null.intercept, certificate, 1)
+            ] * len(strengths)
         if start is None and len(strengths) == 1 and problem.penalty.convex:
             start = self._pilot(replace(problem, penalty=problem.penalty.at(strengths[0])), settings)
         return Homotopy(problem, settings, start).follow(np.array(strengths, dtype=np.float64))
