@@ -18,6 +18,12 @@ FITS = {
     "Lasso": "fewest.Lasso(0.1).fit(X, y)",
     "SparseClassifier": "fewest.SparseClassifier().fit(X, y > 0)",
     "GroupLasso": "fewest.GroupLasso(0.1, np.arange(1000) // 4).fit(X, y)",
+    "ElasticNet": "fewest.ElasticNet(0.1).fit(X, y)",
+    "SparseRegressor": "fewest.SparseRegressor(fewest.penalties.MCP(0.3)).fit(X, y)",
+    "SparseCox": "fewest.SparseCox().fit(X[:, :50], np.column_stack([y, X[:, 2] > -1]))",
+    "FusedLasso": "fewest.FusedLasso(0.3, l1_ratio=0.5).fit(X, y)",
+    "GraphGuidedClassifier": "fewest.GraphGuidedClassifier().fit(X[:, :50], y > 0)",
+    "LatentGraphicalLasso": "fewest.LatentGraphicalLasso(0.3).fit(X[:, :20])",
     "GraphicalLasso": "fewest.GraphicalLasso(0.3).fit(X[:, :200])",
     "BestSubsetRegressor, exact": "fewest.BestSubsetRegressor(2, solver='exact').fit(X, y)",
 }
@@ -44,12 +50,9 @@ def format_startup():
         "|---|--:|--:|",
     ]
     for name, fit in FITS.items():
-        cold, warm = [], []
-        for _ in range(3):
-            with tempfile.TemporaryDirectory() as cache:
-                cold.append(seconds(f"import fewest; {fit}", cache))
-                warm += [seconds(f"import fewest; {fit}", cache) for _ in range(2)]
-        lines.append(f"| {name} | {min(cold) - lasso:.2f} | {min(warm) - lasso:.2f} |")
+        with tempfile.TemporaryDirectory() as cache:
+            cold, *warm = (seconds(f"import fewest; {fit}", cache) for _ in range(4))
+        lines.append(f"| {name} | {cold - lasso:.1f} | {min(warm) - lasso:.2f} |")
     return "\n".join(lines)
 
 

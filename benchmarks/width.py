@@ -1,7 +1,7 @@
 """Every loss with every penalty, beside the lasso: single fits, paths, cross-validation and the command line.
 
-Usage: python benchmarks/width.py SIZE JOB [SEED], with SIZE small, large or sparse, and JOB fit, path, cv or
-command. A cell is a multiple of the lasso's time at the same job. A job that reaches the limit is marked ">".
+Usage: python benchmarks/width.py SIZE JOB [SEED [LOSS ...]]. SIZE is small, large, tall or sparse, and JOB is
+fit, path, cv or command. A cell is a multiple of the lasso's time at that job, or ">" at the limit.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from sklearn.base import clone
 import fewest
 from fewest import penalties as P
 
-SHAPES = {"small": (200, 100), "large": (2000, 2000), "sparse": (5000, 10_000)}
+SHAPES = {"small": (200, 100), "large": (2000, 2000), "tall": (20_000, 2000), "sparse": (5000, 10_000)}
 LOSSES = [
     "squared",
     "huber",
@@ -50,10 +50,9 @@ def penalties(p):
     }  # fmt: skip
 
 
-def simulate(size, seed, scale=1):
+def simulate(size, seed):
     """Ten features in two runs carry the signal. Dense neighbours have the correlation 0.5."""
     rng, (n, p) = np.random.default_rng(seed), SHAPES[size]
-    n *= scale
     if size == "sparse":
         X = sparse.random_array((n, p), density=0.01, rng=rng, data_sampler=rng.standard_normal, format="csc")
     else:
@@ -142,8 +141,9 @@ def least_time(run, limit):
     return min(times)
 
 
-def main(size, job, seed=0, names=None, losses=LOSSES):
+def main(size, job, seed=0, *chosen):
     X, responses = simulate(size, int(seed))
+    losses = chosen or LOSSES
     kinds = penalties(X.shape[1])
     with tempfile.TemporaryDirectory() as folder:
 
@@ -154,7 +154,7 @@ def main(size, job, seed=0, names=None, losses=LOSSES):
         limit = max(PATIENCE * lasso, 0.5)
         print(f"{size}, {X.shape[0]:,} × {X.shape[1]:,}, {job}: the lasso takes {1e3 * lasso:.3g} ms.\n")
         print(f"| | {' | '.join(losses)} |\n|---" + "|--:" * len(losses) + "|")
-        for name in names or kinds:
+        for name in kinds:
             seconds = [timed(loss, name, limit) for loss in losses]
             cells = (
                 f">{limit / lasso:.0f}" if one >= limit else f"{one / lasso:.{int(one < 10 * lasso)}f}"
