@@ -13,15 +13,13 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import caching, event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would delete the tests for NaN and infinity. Without allocation there is nothing to
 # reference-count, and leaving that out shortens both compiling and every call to a helper.

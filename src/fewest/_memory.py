@@ -1,5 +1,7 @@
 """Refusing work that cannot fit in memory, before it starts."""
 
+from functools import cache
+
 # Smaller needs are not worth the import, nor asking the system.
 _NEGLIGIBLE = 1 << 28
 
@@ -10,6 +12,7 @@ def free_memory() -> int:
     return int(psutil.virtual_memory().available + psutil.swap_memory().free)
 
 
+@cache
 def total_memory() -> int:
     import psutil
 

@@ -2,15 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from fewest._arrays import Array, Floats, Indices
 from fewest._checks import flag, real_number, whole_number
 from fewest.datasets.populations import LinearPopulation, LogisticPopulation, Population, ProbitPopulation
-
-Kind = TypeVar("Kind", bound=Population | None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeVar, dataclass_transform
+from typing import Any, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -35,7 +35,6 @@ from fewest.tables import Encoding, linear_predictor
 from fewest.tasks import Task
 from fewest.vectors import read_offset
 
-Class = TypeVar("Class", bound=type)
 # From about a hundred times this, an outlier makes lower bounds false.
 _WILDEST = 1e10
 

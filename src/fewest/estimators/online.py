@@ -93,19 +93,20 @@ class OnlineModel(SparseModel):
         with Progress("Fitting", verbose=self.verbose) as progress:
             settings, count = self._settings(progress), int(np.count_nonzero(data.counts))
             choice = self._penalty_for(data, settings) if stream is None else self._penalty_again()
-            faded = data._replace(counts=data.counts * fading ** (count - np.cumsum(data.counts > 0)))
-            rows, levels = self._rows(data if self._is_stochastic(stream, data) else faded, classes)
+            if not (is_stochastic := self._is_stochastic(stream, data)):
+                data = data._replace(counts=data.counts * fading ** (count - np.cumsum(data.counts > 0)))
+            rows, levels = self._rows(data, classes)
             if stream is not None and hasattr(self, "task_names_"):
                 rows, levels = _in_order(rows, levels, self.task_names_), self.task_names_
             if stream is not None and rows.width != len(np.atleast_2d(self.coef_)):
                 raise ValueError(
                     f"y has {rows.width} columns, but had {len(np.atleast_2d(self.coef_))} before."
                 )
-            if self._is_stochastic(stream, data):
+            if is_stochastic:
                 assert not isinstance(stream, Summary)
                 stream = self._descend(stream, data, rows, levels, choice, settings, fading)
             else:
-                summary = summarise(faded, rows)
+                summary = summarise(data, rows)
                 stream = (
                     stream.followed_by(summary, fading**count) if isinstance(stream, Summary) else summary
                 )

@@ -192,7 +192,7 @@ class Restricted:
         gram[:, new] = gram[new].T
         return gram
 
-    def newton(self, x: Floats, precision: float) -> Floats | None:
+    def newton(self, x: Floats, tol: float) -> Floats | None:
         """The minimum, by plain Newton steps, with none of a solver's overhead. None if they do not suit."""
         if self.is_kinked or not self.is_dense or self.problem.box is not None or not len(x):
             return None
@@ -206,7 +206,7 @@ class Restricted:
             step = np.linalg.solve(hessian + np.diag(1e-11 * self.diagonal), gradient)
             if not 0 <= (gain := float(step @ gradient)) < 4 * self.scale:
                 return None
-            if gain <= precision * self.scale:
+            if gain <= max(0.01 * tol, 1e-15) * self.scale:
                 return np.asarray(x - step)
             for length in (1.0, 0.5, 0.2):
                 self.move(trial := x - length * step)

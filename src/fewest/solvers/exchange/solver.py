@@ -68,7 +68,7 @@ class _Search:
         self.usable = self.units.sums(problem.design.norms) > 0
         self._centred = problem.centred()
         self._random = np.random.default_rng(settings.seed)
-        self._fits: dict[bytes, _Model] = {}
+        self._fits: dict[tuple[bytes, bool], _Model] = {}
         self._optima: set[tuple[bytes, int]] = set()
         self._n_moves, self._stopped = 0, False
         #: Whether there is one size to fit, so that its growth is the only measure of progress.
@@ -80,7 +80,9 @@ class _Search:
         return np.flatnonzero((self.units.sums(marks) > 0) & self.usable)
 
     def fit(self, units: Indices, start: _Model | None) -> _Model:
-        if (key := (units := np.sort(units)).tobytes() + b"bound" * (start is None)) not in self._fits:
+        """Only a fit with no `start` is sure to have a lower bound, so the two kinds are kept apart."""
+        units = np.sort(units)
+        if (key := (units.tobytes(), start is None)) not in self._fits:
             features = np.union1d(self.problem.keep, self.units.take(units).members)
             solution = start and self._step_from(start.solution, features)
             solution = solution or refit(
@@ -99,7 +101,7 @@ class _Search:
         x = np.append(
             np.reshape(start.intercept - origin, -1)[: smooth.n_free], problem.by_feature(start)[features]
         )
-        if (found := smooth.newton(x, max(0.01 * self.settings.tol, 1e-15))) is None:
+        if (found := smooth.newton(x, self.settings.tol)) is None:
             return None
         certificate = problem.certify(smooth.objective(found), 0.0, 0.0, "unproved")
         return problem.solution(

@@ -160,7 +160,7 @@ class _Search:
         smooth = Restricted(self.problem, basis, None if near is None else near.smooth)
         intercepts = np.reshape(self.problem.null.intercept, -1) if near is None else near.x
         x = np.append(intercepts[: smooth.n_free], basis.coordinates(w))
-        if (snapped := smooth.newton(x, max(0.01 * self.settings.tol, 1e-15))) is None:
+        if (snapped := smooth.newton(x, self.settings.tol)) is None:
             nothing = GroupNorm.of(len(basis), Groups(NOTHING, np.zeros(1, dtype=np.intp)), np.empty(0))
             descent = Descent(smooth, nothing, self.settings, newton_method, hard=smooth.is_dense)
             x, snapped = descent.minimize(x, 1.0, max(0.1 * self.settings.tol, 1e-13), 0.0)
